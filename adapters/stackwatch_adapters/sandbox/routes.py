@@ -199,11 +199,13 @@ def annotations(ask: Ask, check_id: str) -> Reply:
     return ask.page(placed.job.annotations if placed else (), payloads.annotation)
 
 
-def runs(ask: Ask) -> Reply:
+def runs(ask: Ask, file: str | None = None) -> Reply:
     actions, query = ask.repo.actions, ask.query
     ids = actions.matching(
         (query.get("branch"), query.get("event"), query.get("status")), query.get("head_sha")
     )
+    if file:
+        ids = [one for one in ids if payloads.run(ask.repo, actions.runs[one])["path"].endswith(f"/{file}")]
     if query.keys() <= {"created", "page", "per_page"}:  # A story may tell of PRs after it has told of trunk.
         ids = sorted(ids, key=lambda run_id: actions.runs[run_id].created_at)
     if created := query.get("created"):
@@ -313,6 +315,7 @@ ROUTES = [
     for pattern, permission, answer in (
         ("GET ", "metadata", repository),
         ("GET /actions/workflows", "actions", workflows),
+        ("GET /actions/workflows/([^/]+)/runs", "actions", runs),
         ("GET /actions/runs", "actions", runs),
         ("GET /actions/runs/ID", "actions", one_run),
         ("GET /actions/runs/ID/jobs", "actions", jobs),

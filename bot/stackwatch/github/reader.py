@@ -210,10 +210,11 @@ class GitHubReader:
         return await self._pages_of(target, ISSUES, FEW_PAGES)
 
     async def runs(
-        self, repo: Repo, *, branch: str | None = None, event: str | None = None, status: str | None = None
-    ) -> tuple[Run, ...]:
-        """The newest 100, newest first. `status` may also be a conclusion, such as "failure"."""
-        return await self._runs(repo, branch=branch, event=event, status=status)
+        self, repo: Repo, *, branch: str | None = None, event: str | None = None, status: str | None = None,
+        workflow: str | None = None,
+    ) -> tuple[Run, ...]:  # fmt: skip
+        """The newest 100, newest first. `status` may be a conclusion, and `workflow` is a file's name."""
+        return await self._runs(repo, workflow, branch=branch, event=event, status=status)
 
     async def run(self, repo: Repo, run_id: int) -> Run:
         target = self._in(repo).at(f"/actions/runs/{run_id:d}", f"run {run_id}", ACTIONS)
@@ -222,10 +223,11 @@ class GitHubReader:
     async def runs_until(self, repo: Repo, until: datetime | None, page: int = 1) -> tuple[Run, ...]:
         """A page of the runs that began up to some time, newest first."""
         created = f"<={until:%Y-%m-%dT%H:%M:%SZ}" if until else None
-        return await self._runs(repo, created=created, page=page if page > 1 else None)
+        return await self._runs(repo, None, created=created, page=page if page > 1 else None)
 
-    async def _runs(self, repo: Repo, **query: str | int | None) -> tuple[Run, ...]:
-        target = self._in(repo).listing("/actions/runs", "the workflow runs", ACTIONS, **query)
+    async def _runs(self, repo: Repo, workflow: str | None, **query: str | int | None) -> tuple[Run, ...]:
+        path = f"/actions/workflows/{quoted(workflow)}/runs" if workflow else "/actions/runs"
+        target = self._in(repo).listing(path, "the workflow runs", ACTIONS, **query)
         rows = await with_workflow_names(
             await self._page(target, RUNS), self._pages, self._usage, self._in(repo)
         )
