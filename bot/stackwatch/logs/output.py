@@ -15,7 +15,7 @@ LINE_LIMIT = 4000
 _COLOUR = re.compile(
     r"(?:\x1b|\^\[|␛)(?:\[[0-9;:?]{0,40}[A-Za-z]|\(B|\]8;[^\x1b\x07\n]{0,500}(?:\x07|\x1b\\))"
 )
-_STAMP = re.compile(r"\n(?:[^\t\n]{1,300}\t[^\t\n]{1,300}\t)?\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+Z ?")
+_STAMP = re.compile(r"\n[0-9]{4}-[0-9][0-9]-[0-9][0-9]T[0-9][0-9]:[0-9][0-9]:[0-9][0-9]\.[0-9]+Z ?")
 # A byte-order mark, also as a Windows console rewrites it.
 BYTE_ORDER_MARKS = ("\ufeff", "´╗┐", "∩╗┐", "ï»¿")
 _JOB_AND_STEP = re.compile(r"\n([^\t\n]{1,300}\t[^\t\n]{1,300}\t)\d{4}-\d\d-\d\dT")
@@ -33,10 +33,9 @@ def clean(raw: bytes) -> str:
     for mark in () if text.isascii() else BYTE_ORDER_MARKS:
         text = text.replace(mark, "")
     # The later lines of a multi-line message have the columns, but no timestamp to know them by.
-    columns = set(_JOB_AND_STEP.findall(text)) if "\t" in text else ()
-    text = _STAMP.sub("\n", text)
-    for column in columns:
+    for column in set(_JOB_AND_STEP.findall(text)) if "\t" in text else ():
         text = text.replace(f"\n{column}", "\n")
+    text = _STAMP.sub("\n", text)
     if "\x1b" in text or "^[" in text or "␛" in text:
         text = _COLOUR.sub("", text)
     text = text[1:].replace("\r", "\n")

@@ -6,6 +6,7 @@ from functools import lru_cache
 from stackwatch.logs.early_stops import FAIL_FAST
 from stackwatch.logs.ids import exact_test
 from stackwatch.logs.output import clean, indent_of
+from stackwatch.logs.pass_lines import split_passes
 from stackwatch.logs.patterns import Match, Pattern
 from stackwatch.logs.secrets import mask_secrets
 from stackwatch.model.findings import Failure, Kind, Outcomes
@@ -46,7 +47,10 @@ class Passes:
         self._headings: list[tuple[int, str]] = []  # Its `describe` blocks, with their indents.
 
     def read(self, block: bytes) -> None:
-        for line in clean(block).split("\n"):
+        passed, rest = split_passes(clean(block))
+        self._named += len(passed)
+        self._passed.update(map(_hash_of_test, passed[: max(NAME_LIMIT - len(self._passed), 0)]))
+        for line in rest.split("\n"):
             line = line[:2000].rstrip()
             for word, pattern, note in _LINES:
                 if word in line and (found := pattern.search(line)):

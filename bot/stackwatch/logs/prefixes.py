@@ -24,7 +24,7 @@ _PREFIX = Pattern(
 )
 _HAS_PREFIX = Pattern(
     r"^(?:\[(?:rank|default|pid )\d|\(.* pid=\d|#\d+ \d|[\w.-]+[-_]\d+ +\||INTERNALERROR>)",
-    r"^\S+[: ](?:build|test|lint|typecheck|check)\S*:",
+    r"^\S+[: ](?:build|test|lint|typecheck|check)[\w:-]*:(?: |$)",
     r"^ *\[[\d-]+ [\d:,]+\].* torch\.",
     r"^Buildfile: ",
     r"^[A-Z]+ +(?:torch\.|\d\d-\d\d )",

@@ -8,6 +8,7 @@ from datetime import datetime
 from itertools import takewhile
 
 from stackwatch.logs.output import BYTE_ORDER_MARKS, Output, clean, clean_lines
+from stackwatch.logs.pass_lines import less_early_passes
 from stackwatch.logs.patterns import Pattern
 from stackwatch.logs.places import Checkout
 
@@ -114,7 +115,8 @@ class Step:
         """What the step printed, less the runner's echo of its script and inputs."""
         self._late_cost = sum(map(_cost, self._late))
         self._trim(_cost)
-        lines = clean_lines([*self._early, *self._late, *(block for block, _, _ in self._end)])
+        blocks = [*self._early, *self._late, *(block for block, _, _ in self._end)]
+        lines = clean_lines(blocks if self.overflowed else less_early_passes(blocks))
         framing = ("##[group]", "##[endgroup]", "##[error]")
         close = next((at for at, line in enumerate(lines) if at and line.startswith(framing)), len(lines))
         header = lines[:close]

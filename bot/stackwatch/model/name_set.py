@@ -1,14 +1,13 @@
 """A set of names that is small enough to store for every job."""
 
 import struct
+from array import array
 from base64 import b64decode, b64encode
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from zlib import crc32
-
-_HASH = struct.Struct(">I")
 
 
 def hash_of(name: str) -> int:
@@ -30,24 +29,22 @@ class NameSet:
 
     @classmethod
     def of_hashes(cls, hashes: Iterable[int]) -> "NameSet":
-        return cls(b64encode(b"".join(map(_HASH.pack, sorted(set(hashes))))).decode())
+        ordered = sorted(set(hashes))
+        return cls(b64encode(struct.pack(f">{len(ordered)}I", *ordered)).decode())
 
     @cached_property
-    def _bytes(self) -> bytes:
-        return b64decode(self.packed)
+    def _hashes(self) -> Sequence[int]:
+        return array("I", (one for (one,) in struct.iter_unpack(">I", b64decode(self.packed))))
 
     def __len__(self) -> int:
-        return len(self._bytes) // _HASH.size
+        return len(self._hashes)
 
     def __contains__(self, name: str) -> bool:
-        wanted = hash_of(name)
-        at = bisect_left(range(len(self)), wanted, key=self._hash_at)
-        return at < len(self) and self._hash_at(at) == wanted
+        wanted, hashes = hash_of(name), self._hashes
+        at = bisect_left(hashes, wanted)
+        return at < len(hashes) and hashes[at] == wanted
 
     def __or__(self, other: "NameSet") -> "NameSet":
         if not (self.packed and other.packed):
             return self if self.packed else other
-        return NameSet.of_hashes(one for (one,) in _HASH.iter_unpack(self._bytes + other._bytes))
-
-    def _hash_at(self, index: int) -> int:
-        return int(_HASH.unpack_from(self._bytes, index * _HASH.size)[0])
+        return NameSet.of_hashes((*self._hashes, *other._hashes))
