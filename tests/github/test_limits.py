@@ -5,6 +5,7 @@ import pytest
 from prometheus_client import REGISTRY
 
 from stackwatch.github import Credentials, Quota
+from stackwatch.github.wire import AT_ONCE
 from stackwatch.model.errors import Forbidden, RateLimited
 from stackwatch.store.limiter import Limiter, Priority
 
@@ -72,7 +73,7 @@ async def test_requests_queued_behind_a_limit_are_not_sent(hub, reader, repo, as
     hub.faults.throttle()
     outcomes = await asyncio.gather(*(reader.pull(repo, n) for n in range(50)), return_exceptions=True)
     assert all(isinstance(outcome, RateLimited) for outcome in outcomes)
-    assert len(asked()) <= 10
+    assert len(asked()) <= AT_ONCE
 
 
 async def test_any_other_403_is_a_permission(hub, reader, repo):
@@ -82,10 +83,10 @@ async def test_any_other_403_is_a_permission(hub, reader, repo):
     assert len(await reader.commits(repo, "main")) == 1
 
 
-async def test_at_most_ten_requests_are_open_at_once(hub, reader, story, repo):
+async def test_only_so_many_requests_are_open_at_once(hub, reader, story, repo):
     hub.latency = 0.02
     await asyncio.gather(*(reader.pull(repo, story.open().number) for _ in range(40)))
-    assert 1 < hub.most_at_once <= 10
+    assert 1 < hub.most_at_once <= AT_ONCE
 
 
 async def test_stuck_background_requests_leave_room_for_a_command(hub, github, reader, watcher, repo):

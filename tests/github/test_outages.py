@@ -7,7 +7,7 @@ from aiohttp.test_utils import RawTestServer
 from prometheus_client import REGISTRY
 
 from stackwatch.github import Credentials
-from stackwatch.github.wire import Patience
+from stackwatch.github.wire import AT_ONCE, Patience
 from stackwatch.model.errors import BadCredentials, GitHubError
 from tests.harness.patience import WITH_GITHUB
 
@@ -39,7 +39,7 @@ async def test_silence_fails_the_whole_queue_at_once_and_is_then_forgotten(hub, 
     hub.faults.hang()
     outcomes = await asyncio.gather(*(reader.pull(repo, n) for n in range(100)), return_exceptions=True)
     assert all("did not answer in time" in str(outcome) for outcome in outcomes)
-    assert counted("timeout") - before <= 10
+    assert counted("timeout") - before <= AT_ONCE
 
     hub.faults.clear()
     github._wire.patience = Patience(**WITH_GITHUB)

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from stackwatch.store.limiter import Priority
 
-SHARED_LANES = {Priority.URGENT: 9, Priority.BACKGROUND: 6, Priority.IDLE: 2, Priority.SPARE: 1}
+SHARED_LANES = {Priority.URGENT: 19, Priority.BACKGROUND: 6, Priority.IDLE: 2, Priority.SPARE: 1}
 
 
 class Reading(Protocol):

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from stackwatch.github.payloads import CheckRow, RunRow
 from stackwatch.github.replacing import newest_runs, series_of, standing_jobs
@@ -66,8 +67,8 @@ def is_in_doubt(row: RunRow, jobs: Sequence[Job]) -> bool:
     return run.outcome in BAD and not any(job.outcome is run.outcome for job in jobs)
 
 
-def in_run(run: Run, job: Job) -> Job:
-    return replace(job, workflow=run.workflow, run_id=run.id, order=run.id, url=job.url or run.url)
+def in_run(run: Run, job: Job, **changes: Any) -> Job:
+    return replace(job, workflow=run.workflow, run_id=run.id, order=run.id, url=job.url or run.url, **changes)
 
 
 def runs_failed_by_a_check(runs: Iterable[RunRow], checks: Iterable[CheckRow]) -> set[int]:
@@ -126,7 +127,7 @@ def join(
 
 def _as_result(run: Run, job: Job) -> Job:
     allowed = job.outcome is Outcome.FAILED and run.outcome is Outcome.PASSED
-    return replace(in_run(run, job), attempt=1, allowed_to_fail=allowed)
+    return in_run(run, job, attempt=1, allowed_to_fail=allowed)
 
 
 def _has_nothing_to_show(run: Run, jobs: Sequence[Job]) -> bool:

@@ -25,7 +25,7 @@ PAGE_SIZE = 100
 MOST_PAGES_AT_ONCE = 10
 KEEP = timedelta(days=1)
 # Raise it when an answer would now be read differently, since a 304 keeps the old reading alive for ever.
-ROWS_VERSION = 3
+ROWS_VERSION = 4
 DECODE_IN_A_THREAD_FROM = 200_000  # Bytes.
 
 

@@ -242,9 +242,11 @@ def check_run(row: Json) -> CheckRow:
     is_published = title not in ("", _line(found.short_name)) or not JOB_SUMMARY.fullmatch(summary)
     if app != ACTIONS_APP or is_published:
         url = found.url or _link(row.get("details_url"))
-        found = replace(_as_check(found), url=url, summary=title or summary)
-    else:
-        found = replace(found, annotations=int(output.get("annotations_count") or 0))
+        found = replace(
+            _as_check(found), url=url, summary=title or summary, from_another_app=app != ACTIONS_APP
+        )
+    elif annotations := int(output.get("annotations_count") or 0):
+        found = replace(found, annotations=annotations)
     return CheckRow(found, (row.get("check_suite") or {}).get("id"), app)
 
 

@@ -168,10 +168,16 @@ class Job:
     can_rerun: bool = False
     allowed_to_fail: bool = False  # It is red in a run that succeeded, as with `continue-on-error`.
     started_at: datetime | None = field(default=None, compare=False)  # Kept only while it runs.
+    from_another_app: bool = False  # A check that no workflow published, such as another CI's.
+
+    def __hash__(self) -> int:
+        return hash(self.id)  # Triage looks a job up for each failing test.
 
     @property
     def name(self) -> str:
-        return " / ".join(part for part in (self.workflow, self.short_name) if part)
+        if self.workflow and self.short_name:
+            return f"{self.workflow} / {self.short_name}"
+        return self.workflow or self.short_name
 
     @property
     def key(self) -> str:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, reduce
+from typing import Any
 
 from stackwatch.logs import exact_test, file_of, identify_test
 from stackwatch.model.findings import Failure, Kind, LogReading, Suite, Symptom
@@ -155,6 +156,11 @@ class JobResult:
             for test in (test for test in tests if test.symptoms):
                 index[test.error].append(test)
         return dict(index)
+
+    @cached_property
+    def derived(self) -> dict[object, Any]:
+        """Room for the indexes that other modules build of it."""
+        return {}
 
     @cached_property
     def kinds(self) -> frozenset[Kind]:
