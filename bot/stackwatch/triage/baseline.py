@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cache, cached_property
-from itertools import islice, takewhile
+from itertools import accumulate, islice, takewhile
 
 from stackwatch.model.github import Commit, Job, Outcome, Pull, PullState
 from stackwatch.triage.branch import FINISHED, Branch
@@ -28,7 +28,10 @@ class Baseline:
     def __init__(self, finder: CauseFinder, stack: Stack, pull: Pull) -> None:
         self.finder = finder
         self.lookup = finder.lookup
-        self.branch = Branch(finder.lookup, stack.trunk)
+        red = {job.run_id for job in finder.here.red}
+        self.branch = Branch(
+            finder.lookup, stack.trunk, (run for run in finder.here.checks.runs if run.id in red)
+        )
         self.stack = stack
         self.pull = pull
         # Many causes share a workflow, and so the commits to look at.
@@ -197,6 +200,10 @@ class Baseline:
         tested = max(started, default=self.lookup.evidence.now)
         by_time = sorted(self.newer, key=lambda commit: (commit.at > tested, abs(commit.at - tested)))
         outcomes = (*FINISHED, Outcome.PENDING) if soft else (Outcome.FAILED, Outcome.PENDING)
+        # Past a few commits that passed, only one that is listed as red is worth its requests.
+        passes = accumulate(not soft and self.branch.has_passed(commit, workflows) for commit in by_time)
+        near = [commit for commit, passed in zip(by_time, passes, strict=True) if passed < MOST_COMMITS]
+        by_time = [*near, *filter(self.branch.fully_listed, by_time[len(near) :])]
         likely = self.branch.that_may_have_run(workflows, by_time, self.finder.here.workflows, outcomes)
         any_red = self.branch.that_may_have_run(workflows, by_time, frozenset(), (Outcome.FAILED,))
         # A dependency's release breaks the PR at once, and trunk only at its next run.

@@ -1,5 +1,6 @@
 """A trunk's recent commits and runs, and which of them are worth a look."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -12,6 +13,8 @@ from stackwatch.triage.lookup import CommitRef, EvidenceLookup, JobIndex
 MOST_GREEN_CANDIDATES = 3
 MOST_FINISHED = 3
 MOST_OF_A_KIND = 2
+MOST_RARE_WORKFLOWS = 4
+WORKFLOW_FILE = re.compile(r"\.github/workflows/([\w.-]+)")
 QUEUE_RUNS = RecentRuns(event="merge_group")
 FINISHED = (Outcome.PASSED, Outcome.FAILED)
 
@@ -19,9 +22,11 @@ FINISHED = (Outcome.PASSED, Outcome.FAILED)
 class Branch:
     """A trunk's recent commits and runs, each fetched when first needed."""
 
-    def __init__(self, lookup: EvidenceLookup, name: str) -> None:
+    def __init__(self, lookup: EvidenceLookup, name: str, sought: Iterable[Run] = ()) -> None:
+        """`sought` are runs on another commit, whose workflows will be looked for here."""
         self.lookup = lookup
         self.name = name
+        self._files = {run.workflow: file[1] for run in sought if (file := WORKFLOW_FILE.fullmatch(run.path))}
         self._questions = HistoryOf(name), RecentRuns(name, "push"), RecentRuns(name, "schedule")
 
     def prefetch(self) -> None:
@@ -46,12 +51,27 @@ class Branch:
     @cached_property
     def runs(self) -> tuple[Run, ...]:
         """The runs that tested this branch, newest first."""
-        self.prefetch()
-        listed = (
-            run for question in (*self._questions[1:], QUEUE_RUNS) for run in self.lookup.ask(question) or ()
-        )
-        ours = {run.id: run for run in listed if run.speaks_for(self.name, self.place)}
+        rare = (run for page in self._own_pages.values() for run in page)
+        ours = {run.id: run for run in (*self._listed, *rare) if run.speaks_for(self.name, self.place)}
         return tuple(sorted(ours.values(), key=lambda run: (run.created_at, run.id), reverse=True))
+
+    @cached_property
+    def _listed(self) -> tuple[Run, ...]:
+        self.prefetch()
+        pages = (self.lookup.ask(question) or () for question in (*self._questions[1:], QUEUE_RUNS))
+        return tuple(run for page in pages for run in page if run.speaks_for(self.name, self.place))
+
+    @cached_property
+    def _own_pages(self) -> dict[str, tuple[Run, ...]]:
+        """The runs of each sought workflow that a full page lacks. It may run only for some paths, or never."""
+        listed = {run.workflow for run in self._listed}
+        if all(len(self.lookup.ask(question) or ()) < PAGE for question in self._questions[1:]):
+            return {}
+        rare = [name for name in self._files if name not in listed][:MOST_RARE_WORKFLOWS]
+        questions = {name: RecentRuns(self.name, workflow=self._files[name]) for name in rare}
+        self.lookup.want(*questions.values())
+        pages = {name: self.lookup.ask(question) for name, question in questions.items()}
+        return {name: page for name, page in pages.items() if page is not None}
 
     def has_run(self, run: Run) -> bool:
         return run.head in self.place and run.speaks_for(self.name, self.place)
@@ -70,8 +90,19 @@ class Branch:
 
     def fully_listed(self, commit: Commit) -> bool:
         """Whether the one page of runs that we read reaches back far enough to hold all of this commit's."""
-        page = self.lookup.ask(self._questions[1])
-        return page is not None and (len(page) < PAGE or commit.at > page[-1].created_at)
+        return _reaches(self.lookup.ask(self._questions[1]), commit)
+
+    def _is_listed(self, commit: Commit, workflows: frozenset[str], foreign_to: frozenset[str]) -> bool:
+        """Whether we know all of a commit's runs of these workflows, and of any twin."""
+        if self.fully_listed(commit):
+            return True
+        may_have_twins = not self._workflows <= foreign_to | workflows
+        return not may_have_twins and all(_reaches(self._own_pages.get(name), commit) for name in workflows)
+
+    def has_passed(self, commit: Commit, workflows: frozenset[str]) -> bool:
+        """Whether a commit is known to have passed all these workflows."""
+        runs = [run for run in self.runs_on.get(commit.sha, ()) if run.workflow in workflows]
+        return {(run.workflow, run.outcome) for run in runs} == {(name, Outcome.PASSED) for name in workflows}
 
     def that_may_have_run(
         self,
@@ -84,7 +115,7 @@ class Branch:
         for commit in commits:
             runs = [run for run in self.runs_on.get(commit.sha, ()) if run.outcome in outcomes]
             relevant = any(run.workflow in workflows or run.workflow not in foreign_to for run in runs)
-            if relevant or "" in workflows or not self.fully_listed(commit):
+            if relevant or "" in workflows or not self._is_listed(commit, workflows, foreign_to):
                 yield commit
 
     def that_ran(
@@ -142,6 +173,10 @@ class Branch:
             ):
                 return commit
         return None
+
+
+def _reaches(page: Sequence[Run] | None, commit: Commit) -> bool:
+    return page is not None and (len(page) < PAGE or commit.at > page[-1].created_at)
 
 
 def _alike(one: str, other: str) -> bool:

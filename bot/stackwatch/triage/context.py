@@ -200,7 +200,7 @@ class PullContext:
         if sha in self.baseline.commits_without_stack:
             return True
         pulls = dict.fromkeys((self.descend(group).lowest, self.pull))
-        self.lookup.expect(*(MergeBaseOf(pull.head, sha) for pull in pulls))
+        self.lookup.want(*(MergeBaseOf(pull.head, sha) for pull in pulls))
         for pull in pulls:
             shared = self.lookup.ask(MergeBaseOf(pull.head, sha))
             if shared is None or shared == pull.head:

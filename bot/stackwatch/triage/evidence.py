@@ -113,6 +113,7 @@ class RecentRuns(Question[tuple[Run, ...]]):
     branch: str | None = None
     event: str | None = None
     status: str | None = None
+    workflow: str | None = None  # The name of its file. A workflow that GitHub does not know has no runs.
 
 
 @dataclass(frozen=True)
@@ -183,5 +184,8 @@ class Evidence:
     conventions: Conventions = field(default_factory=Conventions)
     unread: tuple[str, ...] = ()  # Why the repository's settings are missing from `conventions`.
     reads_ahead: bool = False  # Whether to list the likely next questions too.
+    most_tests: int | None = (
+        None  # To judge of each failure. Such a sample finds questions, and clears nothing.
+    )
     # What earlier passes made of the answers. See `EvidenceLookup.once`.
     derived: dict[object, tuple[object, Any]] = field(default_factory=dict, compare=False, repr=False)

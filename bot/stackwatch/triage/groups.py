@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import TypeVar
 
 from stackwatch.model.findings import CANCELLATION, OUT_OF_TIME, Failure, GraphBreak, Kind
@@ -148,8 +149,8 @@ def as_failure(found: GraphBreak) -> Failure:
     )
 
 
-def group_failures(results: Sequence[JobResult]) -> list[FailureGroup]:
-    """Group the failures and soft breaks of many jobs by fingerprint."""
+def group_failures(results: Sequence[JobResult], most_tests: int | None = None) -> list[FailureGroup]:
+    """Group the failures and soft breaks of many jobs by fingerprint. `most_tests` keeps a sample of each."""
     results = sorted(results, key=lambda one: (not one.source.comparable, one.job.name, one.job.id))
     logged = {failure.fingerprint for one in results if one.comparable for failure in one.comparable.failures}
     hard: dict[tuple[str, str | None, str | None], list[tuple[JobResult, Failure]]] = defaultdict(list)
@@ -158,6 +159,8 @@ def group_failures(results: Sequence[JobResult]) -> list[FailureGroup]:
         for failure in result.reading.failures if result.reading else ():
             if failure.kind is Kind.OPAQUE:
                 failure = replace(failure, fingerprint=f"opaque:{result.job.name}")
+            if most_tests and failure.tests[most_tests:]:
+                failure = _with_tests(failure, list(islice(failed_tests_of(failure), most_tests)))
             # Dr. CI's word on one job excuses no other, so its sections stay apart.
             section = None if failure.fingerprint in logged else result.section
             # A timeout that names no test has only its job to tell it from another.

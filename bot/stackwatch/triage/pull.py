@@ -111,7 +111,7 @@ def triage(evidence: Evidence, stack: Stack, number: int) -> Triaged[Report]:
     report = Report(
         evidence.repo,
         number,
-        ready.state,
+        State.UNSURE if evidence.most_tests and ready.state.can_land else ready.state,
         title=pull.title,
         author=pull.author,
         draft=pull.draft,
@@ -178,7 +178,7 @@ def _judge_jobs(context: PullContext, drci: DrCI | None, queued: QueueTry | None
             pair for one in groups for pair in (judge(context, one) if gated.decided else [(one, UNDECIDED)])
         ]
 
-    decisions = decide(group_failures(gated.results))
+    decisions = decide(group_failures(gated.results, lookup.evidence.most_tests))
     if queued:
         decisions = [(group, queued.behind_others(group, decision)) for group, decision in decisions]
     # What fail-fast cancelled beside the stack's own failure says nothing more.

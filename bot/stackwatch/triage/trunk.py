@@ -58,7 +58,7 @@ def triage_trunk(evidence: Evidence, name: str) -> Triaged[TrunkReport]:
     gated = Gated(tuple(results), {}, decided=False)
     with suppress(Undecided):
         gated = _less_gates(lookup, results) if all_read else gated
-    groups = [*group_failures(gated.results), *_hangs(results)]
+    groups = [*group_failures(gated.results, evidence.most_tests), *_hangs(results)]
     causes, dependencies = [], Dependencies(lookup)
     for group in groups:
         cause = to_cause(group, UNDECIDED)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
+from dataclasses import asdict, replace
 from datetime import timedelta
 from functools import partial
 from time import monotonic, thread_time
@@ -61,13 +62,12 @@ MOST_BUDGET = 900
 USUAL_COST = {ChecksOf: 3, RequiredOn: 2, NotesOf: 2, StoredFlakes: 0, MarkedFailures: 0, PastsOf: 0}
 FOR_FURTHER_PAGES = 4  # A question may cost more than usual.
 KEPT_FROM_GUESSES = 25  # Requests that reading ahead leaves for what a verdict turns out to need.
-LOGS_AT_ONCE = 20
+LOGS_AT_ONCE = 30
 DEADLINE_SECONDS = 240
 ROUND_SECONDS = 1  # One slow download holds up the other questions no longer than this.
-MOST_SECONDS_ON_THE_LOOP = (
-    0.05  # Past this, triage moves to a thread, so that commands are still acknowledged.
-)
+MOST_SECONDS_ON_THE_LOOP = 0.05  # Past this, triage moves to a thread, so that commands are acknowledged.
 MOST_TESTS_ON_THE_LOOP = 250
+SAMPLE = 20  # Tests.
 NOW = timedelta(0)
 SELDOM_CHANGES = timedelta(minutes=10)
 NEVER_CHANGES = timedelta(days=7)
@@ -94,7 +94,7 @@ class Gathering:
         self._repo = repo
         self._past = core.store.histories.of(repo.id)
         self._conventions = core.config.conventions
-        self._stacks = stacks or Stacks(reader, repo)
+        self.stacks = stacks or Stacks(reader, repo)
         self._answers: dict[Question[Any], object] = {}
         self._derived: dict[object, tuple[object, Any]] = {}
         self._heads: Collection[str] = ()
@@ -118,7 +118,7 @@ class Gathering:
             self._conventions,
             self._unread,
             reads_ahead,
-            self._derived,
+            derived=self._derived,
         )
 
     def answer_to(self, question: Question[T]) -> T | None:
@@ -138,17 +138,23 @@ class Gathering:
         self._heads, self._live_branch, self._thorough = heads, live_branch, thorough
         if (share := self._core.config.most_of_quota) and (quota := await self._core.github.quota()):
             self._most_budget = min(int(quota.remaining * share), MOST_BUDGET)
-        await self._read_settings()
-        deadline, heavy = monotonic() + DEADLINE_SECONDS, False
+        await self.read_settings()
+        deadline, heavy, may_sample = monotonic() + DEADLINE_SECONDS, False, True
         under_way: dict[Question[Any], asyncio.Task[object]] = {}
         try:
             while True:
-                began, heavy, round_began = thread_time(), heavy or self._has_many_failures(), monotonic()
-                outcome = (
-                    await off_the_loop(partial(triage, self.evidence)) if heavy else triage(self.evidence)
-                )
+                began, round_began = thread_time(), monotonic()
+                tests = self._failing_tests()
+                heavy = heavy or sum(tests) > MOST_TESTS_ON_THE_LOOP
+                # A few tests of each failure ask for nearly all that the rest would, so those are judged last.
+                sample = SAMPLE if may_sample and max(tests, default=0) > 2 * SAMPLE else None
+                work = partial(triage, replace(self.evidence, most_tests=sample))
+                outcome = await off_the_loop(work) if heavy else work()
                 heavy = heavy or thread_time() - began > MOST_SECONDS_ON_THE_LOOP
                 wanted = dict.fromkeys(question for one in outcome for question in one.wanted)
+                if sample and not wanted:
+                    may_sample = False
+                    continue
                 if not wanted:
                     with suppress(OutOfMemoryError):
                         await self._past.add_found_flakes([flake for one in outcome for flake in one.flakes])
@@ -169,7 +175,7 @@ class Gathering:
                 task.cancel()
             await asyncio.gather(*under_way.values(), return_exceptions=True)
 
-    async def _read_settings(self) -> None:
+    async def read_settings(self) -> None:
         """Put the repository's own conventions in place of the defaults. All else depends on them."""
         if self._has_settings:
             return
@@ -214,10 +220,10 @@ class Gathering:
         refused_unasked = isinstance(question, LogOf | ReportsOf) and not self._core.github.has_token
         return 0 if refused_unasked else USUAL_COST.get(type(question), 1)
 
-    def _has_many_failures(self) -> bool:
-        """Whether the next triage will be heavy, which is too late to learn from how long it held the loop."""
+    def _failing_tests(self) -> list[int]:
+        """How many tests each failure has. That foretells a heavy triage, before it has held up the loop."""
         logs = (answer for answer in self._answers.values() if isinstance(answer, LogReading))
-        return sum(len(failure.tests) for log in logs for failure in log.failures) > MOST_TESTS_ON_THE_LOOP
+        return [len(failure.tests) for log in logs for failure in log.failures]
 
     async def _collect(self, under_way: dict[Question[Any], asyncio.Task[object]], seconds: float) -> None:
         if under_way:
@@ -271,11 +277,11 @@ class Gathering:
             case NotesOf(job):
                 return read_job_notes(reader.aged(NEVER_CHANGES), repo, job)
             case DiscussionOf(pull):
-                return self._stacks.discussion(pull)
+                return self.stacks.discussion(pull)
             case FilesOf(number):
-                return self._stacks.files(number)
+                return self.stacks.files(number)
             case DiffOf(number):
-                return self._stacks.diff(number)
+                return self.stacks.diff(number)
             case HasConflict(number):
                 return self._has_conflict(number)
             case RequiredOn(branch):
@@ -289,10 +295,9 @@ class Gathering:
                 return reader.aged(NEVER_CHANGES).merge_base(repo, ref, sha)
             case HistoryOf(ref):
                 return self._history(reader.aged(NOW) if ref == self._live_branch else reader, ref)
-            case RecentRuns(branch, event, status):
-                live = branch is not None and branch == self._live_branch
-                return (reader.aged(NOW) if live else reader).runs(
-                    repo, branch=branch, event=event, status=status
+            case RecentRuns(branch):
+                return self._runs(
+                    reader.aged(NOW) if branch and branch == self._live_branch else reader, question
                 )
             case AttemptsOf(run):
                 return reader.attempts(repo, run)
@@ -356,6 +361,14 @@ class Gathering:
         ):
             return ()
         return await reader.commits(self._repo, ref)
+
+    async def _runs(self, reader: GitHubReader, of: RecentRuns) -> object:
+        try:
+            return await reader.runs(self._repo, **asdict(of))
+        except NotFound:
+            if of.workflow:
+                return ()
+            raise
 
     async def _issues(self, name: str, label: str) -> object:
         try:

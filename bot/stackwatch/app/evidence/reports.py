@@ -1,5 +1,6 @@
 """Reports for someone who is waiting: from Redis while they are fresh, else from GitHub."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -50,11 +51,10 @@ class Reports:
         self, number: int, *, anew: bool = False, progress: Progress[Report] | None = None
     ) -> Report:
         async def read(reader: GitHubReader, tell: Progress[Report]) -> tuple[Report, bool]:
-            stacks = Stacks(reader.aged(NOW), self.repo)
-            pull = await stacks.pull(number)
-            [triaged] = await self._triage(
-                reader, stacks, [(pull, await stacks.of(pull))], lambda found: tell(found[0].report)
-            )
+            gathering = Gathering(self._core, reader, self.repo, Stacks(reader.aged(NOW), self.repo))
+            pull = await gathering.stacks.pull(number)
+            stack, _ = await asyncio.gather(gathering.stacks.of(pull), gathering.read_settings())
+            [triaged] = await self._triage(gathering, [(pull, stack)], lambda found: tell(found[0].report))
             await self._remember_title(pull)
             return triaged.report, triaged.retry
 
@@ -64,14 +64,14 @@ class Reports:
 
     async def stack(self, number: int, progress: Progress[StackReport] | None = None) -> StackReport:
         async def read(reader: GitHubReader, tell: Progress[StackReport]) -> tuple[StackReport, bool]:
-            stacks = Stacks(reader.aged(NOW), self.repo)
-            stack = await stacks.of(await stacks.pull(number))
+            gathering = Gathering(self._core, reader, self.repo, Stacks(reader.aged(NOW), self.repo))
+            stack = await gathering.stacks.of(await gathering.stacks.pull(number))
 
             def whole(found: Sequence[Triaged[Report]]) -> StackReport:
                 return stack_report(self.repo, stack.trunk, found, self._core.clock())
 
             found = await self._triage(
-                reader, stacks, [(pull, stack) for pull in stack.pulls], lambda found: tell(whole(found))
+                gathering, [(pull, stack) for pull in stack.pulls], lambda found: tell(whole(found))
             )
             return whole(found), any(one.retry for one in found)
 
@@ -106,7 +106,8 @@ class Reports:
             stacks = Stacks(reader.aged(NOW), self.repo)
             numbers = sorted(await reader.aged(NOW).authored(self.repo, login))
             pulls = await stacks.existing(numbers[-MOST_OF_MINE:])
-            found = await self._triage(reader, stacks, await in_stack_order(stacks, pulls), None)
+            gathering = Gathering(self._core, reader, self.repo, stacks)
+            found = await self._triage(gathering, await in_stack_order(stacks, pulls), None)
             authored = Authored(tuple(one.report for one in found), len(numbers) - len(pulls))
             return authored, any(one.retry for one in found)
 
@@ -125,14 +126,13 @@ class Reports:
 
     async def _triage(
         self,
-        reader: GitHubReader,
-        stacks: Stacks,
+        gathering: Gathering,
         subjects: Sequence[tuple[Pull, Stack]],
         progress: Callable[[Sequence[Triaged[Report]]], None] | None,
     ) -> Sequence[Triaged[Report]]:
         cache = self._core.store.cache
         unfixed = {pull.number: await unfixed_on_last_push(cache, self.repo, pull) for pull, _ in subjects}
-        found = await Gathering(self._core, reader, self.repo, stacks).run(
+        found = await gathering.run(
             lambda evidence: [
                 with_idle_jobs_marked(evidence, triage(evidence, stack, pull.number), unfixed[pull.number])
                 for pull, stack in subjects
