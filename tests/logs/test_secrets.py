@@ -1,10 +1,15 @@
 """A labelled secret is masked however a program prints it, and what only looks like one is left to be read."""
 
 import json
+import pprint
 import shlex
 import subprocess
+import sys
+import traceback
+from argparse import Namespace
 
 import pytest
+import yaml
 
 from stackwatch.logs import mask_secrets
 
@@ -46,6 +51,12 @@ PRINTED = [
     f"mysql -h db -u root -p{SECRET} shop",
     f"sshpass -p {SECRET} ssh till",
     f"remote_ghp_{SECRET}abcd",
+    f"{{Host:db Password:{SECRET} Port:5432}}",
+    f"+ aws configure set aws_secret_access_key {SECRET}",
+    f"INFO:root:Using token: {SECRET}",
+    f"> Authorization: Bearer {SECRET}",
+    f"< Set-Cookie: sid={SECRET}; Path=/",
+    repr([("password", SECRET)]),
 ]
 
 
@@ -54,9 +65,63 @@ def test_a_labelled_secret_is_masked_at_any_depth_of_quoting(wrap):
     assert [text for text in map(wrap, PRINTED) if SECRET in mask_secrets(text)] == []
 
 
+def in_a_shell(script, password):
+    words = ["bash", "-c", f"curl() {{ :; }}; {script}", "bash", password]
+    return subprocess.run(words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env={}).stdout
+
+
+def with_locals(password):
+    return "".join(traceback.StackSummary.extract([(sys._getframe(), 1)], capture_locals=True).format())
+
+
+@pytest.mark.parametrize(
+    "password", ["batterystaple", "p@ss.staple&T3x$~", "$staple9", "a staple b", "it'sstaple"]
+)
+def test_a_password_of_any_characters_is_masked_as_real_tools_print_it(password):
+    variables = [{"name": "DB_PASSWORD", "value": password}]
+    printed = [
+        repr({"password": password}),
+        repr(Namespace(api_key=password)),
+        f"{password = }",
+        with_locals(password),
+        pprint.pformat({"db": {"password": f"{password} " * 20}}),
+        pprint.pformat(["x" * 80, "--password", password]),
+        failed("deploy", f"--password={password}"),
+        json.dumps({"accessToken": [password]}, indent=2),
+        json.dumps(variables, indent=2),
+        yaml.safe_dump(variables),
+        yaml.safe_dump({"db": {"password": password}}),
+        repr(yaml.safe_dump({"db": {"password": password}})),
+        f"password: |-\n  {password}\n  {password}\nuser: app",
+        f"[pypi]\npassword = {password}",
+        in_a_shell(
+            'set -x; export NPM_TOKEN=$1; curl -H "X-Api-Key: $1" -e "PASSWORD=$1"; set +x; env; export -p',
+            password,
+        ),
+    ]
+    assert all("staple" in text for text in printed)
+    assert [masked for masked in map(mask_secrets, printed) if "staple" in masked] == []
+
+
 @pytest.mark.parametrize(
     "text",
     [
+        "SyntaxError: Unexpected token: 'else'",
+        "assert {'token': 'hello'} == {'token': 'world'}",
+        "Tokenizer(pad_token='[PAD]', eos_token='</s>', max_token=4096)",
+        "forward_pass=True took forward_pass: 0.123s",
+        "ValidationError: {'password': ['This field is required.']}",
+        "password: too short",
+        "./ci/test.sh: line 3: GITHUB_TOKEN: unbound variable",
+        "Missing secret: DEPLOY_KEY",
+        "could not get credentials: NoCredentialsError",
+        'FATAL: password authentication failed for user "app"',
+        "error: --password option takes a value",
+        "FAILED tests/test_login.py::test_password: assert400",
+        "    password: str = Field(min_length=8)",
+        "    api_key = os.environ['API_KEY']",
+        "connect(password=password, token=self.token)",
+        "-H 'Authorization: Bearer $TOKEN'",
         "KeyError: 'password'",
         "assert ['token', 'username'] == ['username']",
         "unexpected token: identifier",
@@ -75,6 +140,11 @@ def test_what_is_no_secret_stays(text):
 
 
 def test_the_words_around_a_secret_stay():
+    assert (
+        mask_secrets(f"user=app&password={SECRET}&retry=1 was refused")
+        == "user=app&password=***&retry=1 was refused"
+    )
+    assert mask_secrets(f"db:\n  password: {SECRET}\n  port: 1") == "db:\n  password: ***\n  port: 1"
     assert mask_secrets(failed("twine", "--password", SECRET, "dist")) == failed(
         "twine", "--password", "***", "dist"
     )

@@ -3,6 +3,8 @@
 import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from stackwatch.model.errors import BadCall, Problem
 
@@ -38,13 +40,21 @@ def _dispatch(words: list[str]) -> None:
     # Starting typer takes as long as scanning 100 MB of log, so a plain call of `explain` goes round it.
     paths = [word for word in words[1:] if word != "--json"]
     if words[:1] == ["explain"] and paths and all(path == "-" or not path.startswith("-") for path in paths):
-        gc.disable()  # What an import makes stays to the end, so the collector need never look at it.
-        from stackwatch_adapters.terminal.explain import run
+        with _importing():
+            from stackwatch_adapters.terminal.explain import run
 
-        gc.freeze()
-        gc.set_threshold(50_000)
-        gc.enable()
         sys.exit(run(paths, "--json" in words))
-    from stackwatch_adapters.terminal.cli import app
+    with _importing():
+        from stackwatch_adapters.terminal.cli import app
 
     app(prog_name="stackwatch")
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
+    """Spare the garbage collector: what an import makes stays to the end, and what comes later has few cycles."""
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.set_threshold(50_000)
+    gc.enable()

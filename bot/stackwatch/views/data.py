@@ -5,6 +5,7 @@ from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
+from stackwatch.logs import mask_secrets
 from stackwatch.model.break_counts import BreakCount
 from stackwatch.model.comments import DrCI
 from stackwatch.model.findings import Kind
@@ -185,6 +186,9 @@ def _drci(drci: DrCI) -> Json:
         "head": drci.head,
         "merge_base": drci.merge_base,
         "pending": drci.pending,
-        "jobs": [{"name": job.name, "section": job.section, "line": job.line} for job in drci.jobs],
+        "jobs": [
+            {"name": job.name, "section": job.section, "line": job.line and mask_secrets(job.line)}
+            for job in drci.jobs
+        ],
         "links": asdict(drci.links),
     }
