@@ -4,13 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-_TEST = r"\w[^\s:]*+::[^\s\[]++(?:\[[^\n]{0,1000}\])?"
-_COLOUR = r"(?:\x1b\[[0-9;]*+m)*+"
-_PROGRESS = rf"{_COLOUR}(?: \[[\d.]++s\])?(?: ++\[ *+\d++%\])?{_COLOUR}"
-_PASS = re.compile(rf"\n({_TEST}) PASSED{_PROGRESS}(?=\n)")
-_ONLY_PASSES = re.compile(
-    rf"(?:(?:\d{{4}}-[\d:.T-]++Z )?{_TEST} {_COLOUR}(?:PASSED|SKIPPED){_PROGRESS}\r?\n)++".encode()
-)
+_PASS = re.compile(r"\n(\w[^\s:]*+::[^ \t\n\[]++(?:\[.{0,1000}?\])?) PASSED[ \[\]%.s0-9]*+(?=\n)")
 _HEADING = re.compile(rb"= (?:(test session starts)|FAILURES|ERRORS|short test summary info) =")
 
 
@@ -27,6 +21,11 @@ def less_early_passes(blocks: Sequence[bytes]) -> Iterator[bytes]:
     """
     headings = ((at, found) for at, block in enumerate(blocks) for found in _HEADING.finditer(block))
     end = next((at for count, (at, found) in enumerate(headings) if count or not found[1]), len(blocks))
-    for only_passes, stretch in groupby(blocks[:end], key=lambda block: bool(_ONLY_PASSES.fullmatch(block))):
+    for only_passes, stretch in groupby(blocks[:end], key=_has_only_passes):
         yield from list(stretch)[-2 if only_passes else 0 :]
     yield from blocks[end:]
+
+
+def _has_only_passes(block: bytes) -> bool:
+    lines = block.splitlines() if b"FAILED" not in block and b"ERROR" not in block else [b""]
+    return all(b"::" in line and (b"PASSED" in line or b"SKIPPED" in line) for line in lines)
