@@ -1,9 +1,11 @@
 """Short stories about single tests: pytest's output for trunk and a stack, judged with no I/O."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from stackwatch.logs import read_log
+from stackwatch.parse.patches import read_patch
+from stackwatch.triage.evidence import DiffOf
 from tests.harness.table import Table
 
 FILE, LIBRARY = "tests/test_cart.py", "shop/cart.py"
@@ -49,6 +51,15 @@ def ran(*failures, tests=SUITE, verbose=False, stop=False, before=""):
         f"=== {f'{len(failing)} failed, ' * bool(failing)}{len(tests) - len(failing)} passed in 1.00s ==="
     ]
     return read_log("\n".join(lines).encode(), failed=bool(failures))
+
+
+def patched(table, number, file, *patch):
+    """Give a PR the diff of one file, and the PR below it as its base."""
+    table.files[number] = [file]
+    table.answers[DiffOf(number)] = (read_patch(file, None, "\n".join(patch)),)
+    if number > 1:
+        table.pulls[number] = replace(table.pulls[number], base_ref=f"pr-{number - 1}")
+    return table
 
 
 def story(base, *pulls, older=(), newer=(), files=None, flakes=()):

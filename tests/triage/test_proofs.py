@@ -36,7 +36,7 @@ BREAK = failure("graph_break", "ours", "a")
         (IN_TEST, IN_OTHER_TEST, FINISHED, True, True),
         (IN_TEST, IN_OTHER_TEST, STOPPED, False, False),
         (IN_TEST, IN_OTHER_TEST, NOT_SEEN, False, False),
-        (IN_TEST, failure("test", "theirs", "a"), STOPPED, True, True),
+        (IN_TEST, failure("test", "theirs", "a"), STOPPED, True, False),
         (IN_TEST, failure("opaque", "exit 1"), FINISHED, False, False),
         (failure("opaque", "exit 1"), IN_OTHER_TEST, FINISHED, False, False),
         (IN_TEST, BUILD, FINISHED, True, True),
@@ -49,7 +49,8 @@ BREAK = failure("graph_break", "ours", "a")
         (BREAK, failure("graph_break", "theirs", "a"), FINISHED, True, False),
         (BREAK, failure("graph_break", "theirs"), FINISHED, True, False),
         (BREAK, failure("graph_break", "theirs", "b"), FINISHED, True, True),
-        (BREAK, failure("test", "theirs", "a"), FINISHED, True, True),
+        (BREAK, failure("test", "theirs", "a"), FINISHED, True, False),
+        (BREAK, replace(failure("test", "theirs", "a"), per_test=True), FINISHED, True, True),
     ],
 )
 def test_what_a_job_that_is_red_for_another_reason_proves(ours, theirs, suite, without, gone):

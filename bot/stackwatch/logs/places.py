@@ -115,6 +115,12 @@ def _forward(path: str) -> str:
     return _SLASHES.sub("/", path.removeprefix("file://"))
 
 
+def flat_titles(test_id: str) -> str:
+    """Join the titles in a Jest test's id with spaces. Its JUnit report does, and they cannot be told apart again."""
+    file, arrow, titles = test_id.partition(" › ")
+    return file + arrow + titles.replace(arrow, " ") if arrow else test_id
+
+
 def identify_test(test_id: str) -> str:
     """A test's identity across jobs: no parameters, and no `../` or checkout before its file."""
     file, separator, name = test_id.strip().partition("::")

@@ -41,6 +41,11 @@ class Symptom:
     text: str = ""  # The whole message with its diff, less the noise.
     measures: str = ""  # Its decimal numbers, most of which `text` takes for noise.
 
+    @property
+    def progress(self) -> "Symptom":
+        """What tells how far the test got, and nothing that may differ from run to run."""
+        return Symptom(self.test, self.error, "", self.start_file, self.start_line, self.start_statement)
+
 
 @dataclass(frozen=True, slots=True)
 class Failure:
@@ -128,6 +133,9 @@ class Outcomes:
     names_all: bool = False  # Every test that passed is in `passed`.
     # Failed, and then passed in this job. Where the log does not say how, the fingerprint is empty.
     retried: tuple[Failure, ...] = ()
+    # `pytest -q` names no test, so these are places in the run: from its start, and negative from its end.
+    retried_at: tuple[int, ...] = ()  # Of the tests that passed on a retry.
+    failed_at: tuple[tuple[str, int, int], ...] = ()  # Each test that failed its retries too.
     not_loaded: tuple[str, ...] = ()  # Files, modules and packages whose tests could not run.
     ran_the_rest: bool = False  # Only those are missing from a stopped suite.
     not_reached: int | None = None  # How many were collected and never run.

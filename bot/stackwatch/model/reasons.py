@@ -414,6 +414,15 @@ class MarkedKnown:
     kind: Literal["marked_known"] = "marked_known"
 
 
+@dataclass(frozen=True, slots=True)
+class MayBeBack:
+    """Trunk has the cause, but `mended_by` has no result for it, and `undone_by` undoes a change of that PR."""
+
+    mended_by: int
+    undone_by: int
+    kind: Literal["may_be_back"] = "may_be_back"
+
+
 Reason = (
     NotJudgedYet
     | Cancelled
@@ -461,4 +470,5 @@ Reason = (
     | InOtherTests
     | WandersOnTrunk
     | FlakyOtherwise
+    | MayBeBack
 )

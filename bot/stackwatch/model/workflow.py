@@ -11,6 +11,7 @@ class DeclaredJob:
     name: str  # As it is written, which is its key unless it has a `name`.
     needs: tuple[str, ...] = ()
     works_on_code: bool = False  # It checks the code out, and never asks how other jobs ended.
+    conditional_steps: tuple[str, ...] = ()  # Those with an `if`, as GitHub would name them.
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,7 @@ MOST_CHARS = 256 << 10
 MOST_NEEDS = 300
 MOST_STEPS = 30
 MOST_KEYS = 20
+LONGEST_NAME = 300
 _ASKS_FOR_RESULTS = re.compile(
     r"(?i)\bneeds\.[\w*-]+\.result|tojson\(\s*needs|\bfailure\(\)|alls-green|workflow-conclusion|\bgh run view"
 )
@@ -37,7 +38,20 @@ def _job(key: str, job: dict[str, object]) -> DeclaredJob:
         name.strip() if name and isinstance(name, str) else key,
         tuple(one for one in listed if isinstance(one, str)),
         _works_on_code(job),
+        _conditional_steps(job.get("steps")),
     )
+
+
+def _conditional_steps(steps: object) -> tuple[str, ...]:
+    names = []
+    for step in steps[:MOST_STEPS] if isinstance(steps, list) else ():
+        if isinstance(step, dict) and "if" in step:
+            name, work = step.get("name"), step.get("run") or step.get("uses")
+            if isinstance(name, str):
+                names.append(name[:LONGEST_NAME].strip())
+            elif isinstance(work, str):
+                names.append("Run " + work[:LONGEST_NAME].strip().partition("\n")[0])
+    return tuple(names)
 
 
 def _works_on_code(job: dict[str, object]) -> bool:

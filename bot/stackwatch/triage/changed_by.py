@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
-from stackwatch.model.diff import FileChange, line_hash
+from stackwatch.model.diff import FileChange
 from stackwatch.model.findings import Failure
+from stackwatch.triage.diffs import changes_to, quoted_lines
 from stackwatch.triage.evidence import DiffOf
 from stackwatch.triage.lookup import EvidenceLookup
-from stackwatch.triage.paths import is_same_file
 
 MOST_SUSPECTS = 12
 
@@ -22,15 +22,8 @@ def changed_by(lookup: EvidenceLookup, failure: Failure, suspects: Sequence[int]
     diffs = {number: lookup.peek(DiffOf(number)) for number in suspects}
     if None in diffs.values():
         return None
-    changes = {
-        number: [
-            one
-            for one in diff or ()
-            if any(is_same_file(path, name) for name in (one.path, one.previous) if name)
-        ]
-        for number, diff in diffs.items()
-    }
-    quoted = {line_hash(text.lstrip("> ")) for text in failure.excerpt.splitlines()}
+    changes = {number: changes_to(path, diff or ()) for number, diff in diffs.items()}
+    quoted = quoted_lines(failure)
     signs: list[Callable[[FileChange], bool]] = [
         lambda change: failure.line in change.lines and not quoted.isdisjoint(change.added),
         lambda change: not quoted.isdisjoint(change.added),

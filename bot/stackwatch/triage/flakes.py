@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from stackwatch.model import reasons
-from stackwatch.model.findings import LogReading
+from stackwatch.model.findings import LogReading, Outcomes
 from stackwatch.model.report import Verdict
 from stackwatch.triage.groups import Case, Decision, FailureGroup
 from stackwatch.triage.likeness import UNKNOWN_CHANGES, Changes, Likeness, compare, compare_tests, counterpart
@@ -32,8 +32,9 @@ def known_flake(
 
 def retries_in(result: JobResult) -> JobResult | None:
     """The tests that a job retried until they passed, as if they had failed it."""
-    retried = result.comparable.outcomes.retried if result.comparable else ()
-    return JobResult.of(result.job, result.sha, LogReading(retried)) if retried else None
+    outcomes = result.comparable.outcomes if result.comparable else Outcomes()
+    reading = LogReading(outcomes.retried, outcomes=Outcomes(retried_at=outcomes.retried_at))
+    return JobResult.of(result.job, result.sha, reading) if outcomes.retried or outcomes.retried_at else None
 
 
 def doubtful_flake(case: Case, flakes: Iterable[JobResult], changes: Changes) -> JobResult | None:
@@ -46,8 +47,17 @@ def doubtful_flake(case: Case, flakes: Iterable[JobResult], changes: Changes) ->
 
 
 def _error_is_unknown(case: Case, flake: JobResult) -> bool:
-    """Whether a job retried this test without saying why. pytest's dots tell only the file."""
-    names = (case.test.name, case.test.file or "") if case.test else ()
+    """Whether a job retried this test without saying why. pytest's dots tell only its file, or its place in the run."""
+    if case.test is None:
+        return False
+    ours, theirs = case.result.comparable, flake.comparable
+    if ours and theirs and (retried_at := theirs.outcomes.retried_at):
+        places = (
+            place for test, *both in ours.outcomes.failed_at if test == case.test.name for place in both
+        )
+        if any(place in retried_at for place in places):
+            return True
+    names = case.test.name, case.test.file or ""
     return any(not one.failure.fingerprint for name in names for one in flake.failed_tests.get(name, ()))
 
 

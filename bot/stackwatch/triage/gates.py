@@ -11,7 +11,7 @@ from stackwatch.model.report import Cause, JobLink
 from stackwatch.model.workflow import Workflow
 from stackwatch.triage.evidence import WorkflowOf
 from stackwatch.triage.groups import job_link
-from stackwatch.triage.job_names import is_named_like_a_gate
+from stackwatch.triage.job_names import is_named_like_a_gate, runs_tests
 from stackwatch.triage.lookup import EvidenceLookup, Undecided
 from stackwatch.triage.results import JobResult
 
@@ -29,6 +29,17 @@ _SUMS_UP = re.compile(
 )
 _BAD_NEWS = re.compile(_ENDED_BADLY, re.IGNORECASE)
 _REPORT = re.compile(r"(?i)\b(?:tests?|junit|pytest|jest)\b")
+_ANY_REPORTS_WORDS = {
+    "test",
+    "tests",
+    "junit",
+    "report",
+    "reports",
+    "result",
+    "results",
+    "summary",
+    "publish",
+}
 _FAILED_TESTS = re.compile(r"(?i)\b(\d{1,6}) (?:tests? )?(?:fail|error)")
 
 
@@ -91,7 +102,7 @@ def _beneath(
 ) -> frozenset[str]:
     """Find the red and cancelled jobs that a job sums up. There are none if it is no gate."""
     job, conventions = result.job, lookup.conventions
-    if job.provider is Provider.CHECK and (reported := _reported_by(job, bad)):
+    if job.provider is Provider.CHECK and (reported := _reported_by(job, results)):
         return reported
     siblings = _siblings(job, bad)
     says_so = matches(conventions.gate_jobs, job.name) or any(
@@ -126,15 +137,28 @@ def _siblings(job: Job, bad: Sequence[JobResult]) -> list[Job]:
     return [other for other in of_its_run if other.matrix != job.matrix and ended_before(other)]
 
 
-def _reported_by(check: Job, bad: Sequence[JobResult]) -> frozenset[str]:
-    """Find the jobs whose failed tests a published report counts, if they make up its whole count."""
-    counted = sum(map(int, _FAILED_TESTS.findall(check.summary)))
+def _reported_by(check: Job, results: Sequence[JobResult]) -> frozenset[str]:
+    """Find the jobs whose failed tests a workflow's report counts, if they make up its whole count.
+
+    Another CI ran tests of its own, whatever it counts. A report that is named after some jobs is about those alone.
+    """
+    if check.from_another_app or not _REPORT.search(f"{check.short_name} {check.summary}"):
+        return frozenset()
     by_job = {
-        one.job.key: {test for each in _failures(one) for test in each.tests} for one in bad if one.comparable
+        one.job: {test for each in _failures(one) if one.comparable for test in each.tests}
+        for one in results
+        if one.job.has_log and (one.job.outcome in BAD or runs_tests(one.job))
     }
+    shared = {job: _words_of(check) & _words_of(job) for job in by_job}
+    most = max(map(len, shared.values()), default=0)
+    by_job = {job: tests for job, tests in by_job.items() if tests and len(shared[job]) == most}
+    counted = sum(map(int, _FAILED_TESTS.findall(check.summary)))
     totals = {len(set().union(*by_job.values())), sum(map(len, by_job.values()))}
-    adds_up = counted and _REPORT.search(f"{check.short_name} {check.summary}") and counted in totals
-    return frozenset(key for key, tests in by_job.items() if tests) if adds_up else frozenset()
+    return frozenset(job.key for job in by_job if counted in totals)
+
+
+def _words_of(job: Job) -> set[str]:
+    return set(re.findall(r"\w+(?:\.\d+)*", job.short_name.lower())) - _ANY_REPORTS_WORDS
 
 
 def _has_no_error_of_its_own(result: JobResult, bad: Sequence[JobResult]) -> bool:

@@ -53,6 +53,8 @@ class Changes:
     by_stack: Callable[[str], bool]  # Whether the PRs between them may change a file.
     by_trunk: bool = True  # Whether trunk's own commits may lie between them too.
     moves: Callable[[str, str], bool] = lambda old, new: False  # Whether one of the PRs renames a file.
+    # Where the PRs may have put a line of a file. Empty if that is not known.
+    lines_after: Callable[[str, int], set[int]] = lambda file, line: set()
 
     def edit(self, test: FailedTest) -> bool:
         return any(map(self.by_stack, test.files))
@@ -204,10 +206,15 @@ def _compare_places(
     # One statement may stand twice in a test. Versions of a language number a long one differently.
     if across_versions or not _differ(ours.start_line, theirs.start_line):
         return Likeness.SAME
-    if not ours.start_file or changes.by_stack(ours.start_file):
-        return Likeness.SAME if ours.start_statement or ours.wording == theirs.wording else Likeness.EDITED
-    may_move = changes.by_trunk and (ours.start_statement or ours.wording == theirs.wording)
-    return Likeness.SHIFTED if may_move else Likeness.OTHER
+    is_alike = ours.start_statement or ours.wording == theirs.wording
+    if ours.start_file and not changes.by_stack(ours.start_file):
+        return Likeness.SHIFTED if changes.by_trunk and is_alike else Likeness.OTHER
+    if not is_alike:
+        return Likeness.EDITED
+    lines = changes.lines_after(ours.start_file, theirs.start_line or 0) if ours.start_file else ()
+    if not lines or ours.start_line in lines:
+        return Likeness.SAME
+    return Likeness.SHIFTED if changes.by_trunk else Likeness.EDITED
 
 
 def compare_messages(ours: FailedTest, theirs: FailedTest, *, across_versions: bool = False) -> Likeness:
@@ -226,39 +233,60 @@ def _compare_messages(ours: Symptom, theirs: Symptom, across_versions: bool) -> 
     return Likeness.NAMES if ours.error and ours.names != theirs.names else Likeness.VALUES
 
 
+class _Vanished:
+    """The tests that fail with one error in another job, and that neither fail nor are named as passed in this one."""
+
+    def __init__(self, tests: Iterable[FailedTest], here: JobResult) -> None:
+        self.by_name_in_file: dict[str, list[FailedTest]] = {}
+        self.by_files: dict[frozenset[str], FailedTest] = {}
+        # Those that are surely gone, by file, way and message. None stands for any message.
+        self.removed: dict[tuple[object, ...], FailedTest] = {}
+        for one in (one for one in tests if one.name not in here.failed_tests):
+            outcome = outcome_of(one.name, one.file, here)
+            if outcome is not Likeness.PASSED:
+                self.by_name_in_file.setdefault(name_in_file(one.id), []).append(one)
+                self.by_files.setdefault(frozenset(one.files), one)
+            for text in (one.symptoms[0].text, None) if outcome is Likeness.NOT_LISTED else ():
+                self.removed.setdefault((one.file, _way(one), text), one)
+
+    @classmethod
+    def between(cls, here: JobResult, there: JobResult, error: tuple[str, ...]) -> "_Vanished | None":
+        """It is made once, as each of a job's thousands of failing tests may ask for it."""
+        if not (tests := there.tests_by_error.get(error)):
+            return None
+        # A test stands for its job here: it is hashed by identity, and the key keeps it alive.
+        if tests[0] not in here.derived:
+            here.derived[tests[0]] = cls(tests, here)
+        vanished: _Vanished = here.derived[tests[0]]
+        return vanished if vanished.by_files else None
+
+
 def under_another_name(case: Case, there: JobResult, changes: Changes) -> tuple[FailedTest | None, bool]:
     """Find a test that fails there much as this one does, and may have become it. Say whether that is certain."""
     ours, here = case.test, case.result
-    vanished = [
-        one
-        for one in (there.tests_by_error.get(ours.error, ()) if ours else ())
-        if one.name not in here.failed_tests and outcome_of(one.name, one.file, here) is not Likeness.PASSED
-    ]
+    vanished = _Vanished.between(here, there, ours.error) if ours else None
     if not (ours and vanished and changes.edit(ours)):
         return None, False
-    name, text = name_in_file(ours.id), ours.symptoms[0].text
     # An edit may have moved a test to another file, or renamed it within its own.
-    moved = [one for one in vanished if name_in_file(one.id) == name]
-    renamed = sorted(
-        (one for one in vanished if one.file == ours.file), key=lambda one: one.symptoms[0].text != text
-    )
-    for one in (one for one in (*moved, *renamed) if _is_raised_alike(ours, one)):
-        ends = outcome_of(ours.name, ours.file, there), outcome_of(one.name, one.file, here)
-        is_listed = ends == (Likeness.NOT_LISTED, Likeness.NOT_LISTED)
-        if is_listed or (one in moved and changes.moves(one.file or "", ours.file or "")):
+    moved, way = vanished.by_name_in_file.get(name_in_file(ours.id), []), _way(ours)
+    is_new = outcome_of(ours.name, ours.file, there) is Likeness.NOT_LISTED
+    for one in (one for one in moved if _way(one) == way):
+        is_removed = outcome_of(one.name, one.file, here) is Likeness.NOT_LISTED
+        if (is_new and is_removed) or changes.moves(one.file or "", ours.file or ""):
             return one, True
-    return next((one for one in vanished if one in moved or changes.edit(one)), None), False
+    for text in (ours.symptoms[0].text, None) if is_new else ():
+        if renamed := vanished.removed.get((ours.file, way, text)):
+            return renamed, True
+    in_its_file = vanished.by_files.get(frozenset(ours.files))
+    edited = filter(changes.edit, vanished.by_files.values())
+    return next(iter(moved), None) or in_its_file or next(edited, None), False
 
 
-def _is_raised_alike(ours: FailedTest, theirs: FailedTest) -> bool:
-    """Whether two tests fail at the same statement of their own, and by the same way through the code."""
-
-    def way(test: FailedTest) -> object:
-        first = test.symptoms[0]
-        is_in_the_test = first.start_file == test.failure.file and first.start_statement == first.statement
-        return first.start_statement, first.route, None if is_in_the_test else _frame(test.failure)
-
-    return way(ours) == way(theirs)
+def _way(test: FailedTest) -> object:
+    """The statement of its own at which a test fails, and the way from there through the code."""
+    first = test.symptoms[0]
+    is_in_the_test = first.start_file == test.failure.file and first.start_statement == first.statement
+    return first.start_statement, first.route, None if is_in_the_test else _frame(test.failure)
 
 
 def counterpart(case: Case, there: JobResult, changes: Changes) -> FailedTest | None:

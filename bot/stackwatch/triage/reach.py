@@ -1,6 +1,6 @@
 """Whether a job that lacks a failure got far enough to have shown it."""
 
-from stackwatch.model.findings import Failure, Kind, Suite
+from stackwatch.model.findings import Failure, Kind, Suite, Symptom
 from stackwatch.triage.likeness import outcome_of
 from stackwatch.triage.results import FailedTest, JobResult, failed_tests_of, tests_of
 from stackwatch.triage.soft_breaks import ran_without_soft
@@ -45,7 +45,36 @@ def proves_gone(result: JobResult, failure: Failure, *, soft: bool = False) -> b
         return True
     if failure.kind is Kind.LINT:
         return result.kinds <= {Kind.LINT}
-    return bool(failure.tests) and not hidden_by_another_break(result, failure)
+    return bool(failure.tests) and not hidden_by_another_break(result, failure) and _got_past(result, failure)
+
+
+def _got_past(result: JobResult, failure: Failure) -> bool:
+    """Whether those of a failure's tests that still fail do so only after its statement.
+
+    A stored cause knows how far its first few tests got, and those speak for the others.
+    """
+    failing = [test for test in failed_tests_of(failure) if test.name in result.failed_tests]
+    if failure.kind is Kind.GRAPH_BREAK:  # It has no statement. An assertion is about what was compiled.
+        return all(now.failure.per_test for test in failing for now in result.failed_tests[test.name])
+    known = [test for test in failing if test.symptoms]
+    if failing and not failure.symptoms:
+        return False
+    return all(
+        any(
+            _is_later(symptom, test.symptoms[-1], now.file)
+            for now in result.failed_tests[test.name]
+            for symptom in now.symptoms
+        )
+        for test in known
+    )
+
+
+def _is_later(now: Symptom, before: Symptom, tests_file: str | None) -> bool:
+    if now.start_file != before.start_file:  # One of the two is in a fixture.
+        return now.start_file == tests_file
+    if now.start_statement and now.start_statement == before.start_statement:
+        return bool(before.error and not now.error)  # The call that raised now returns.
+    return (now.start_line or 0) > (before.start_line or 0)
 
 
 def hidden_by_another_break(result: JobResult, failure: Failure, *, in_every_test: bool = False) -> bool:

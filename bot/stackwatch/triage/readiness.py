@@ -14,7 +14,7 @@ from stackwatch.triage.evidence import HasConflict, Question, RequiredOn, StepsO
 from stackwatch.triage.lookup import Undecided
 from stackwatch.triage.merge_queue import QueueTry
 from stackwatch.triage.tested import testing_of
-from stackwatch.triage.unstarted import jobs_kept_from_testing
+from stackwatch.triage.unstarted import with_unstarted_tests
 
 NOT_KNOWN = RequiredChecks(whole=False)
 
@@ -32,7 +32,11 @@ def required_checks(context: PullContext) -> RequiredChecks:
 
 
 def readiness_of(
-    context: PullContext, state: State, causes: Sequence[Cause], queued: QueueTry | None
+    context: PullContext,
+    state: State,
+    causes: Sequence[Cause],
+    queued: QueueTry | None,
+    not_run: TestsNotRun | None = None,
 ) -> Readiness:
     """Find a PR's blockers, and let it keep a `state` that can land only with proof that it was tested."""
     lookup, required, checks = context.lookup, required_checks(context), context.finder.here.checks
@@ -42,15 +46,16 @@ def readiness_of(
         blockers = queued.blockers(causes, required) + blockers
         if may_be_clear and queued.context.finder.here.checks.unfinished:
             state = State.RUNNING
+    gaps = [not_run] if not_run else []
     if not state.can_land:
-        return Readiness(state, tuple(blockers))
+        return Readiness(state, tuple(blockers), tuple(gaps))
     try:
-        if stopped := jobs_kept_from_testing(lookup, context.ref, checks):
-            gap = TestsNotRun(tuple(job.name for job in stopped), everywhere=True)
-            return Readiness(State.UNSURE, tuple(blockers), (gap,))
+        gaps = with_unstarted_tests(lookup, context.ref, checks, not_run)
+        if any(gap.everywhere for gap in gaps):
+            return Readiness(State.UNSURE, tuple(blockers), tuple(gaps))
         testing = testing_of(context)
     except Undecided:
-        return Readiness(State.UNSURE, tuple(blockers))
+        return Readiness(State.UNSURE, tuple(blockers), tuple(gaps))
     needed: list[Question[Any]] = [
         RequiredOn(context.stack.trunk),
         QUEUE_RUNS,
@@ -63,4 +68,5 @@ def readiness_of(
         map(lookup.may_yet_come, needed)
     ):
         state = State.UNSURE
-    return Readiness(state, tuple(blockers), (TestsLeftOut(testing.left_out),) if testing.left_out else ())
+    left_out = [TestsLeftOut(testing.left_out)] if testing.left_out else []
+    return Readiness(state, tuple(blockers), (*gaps, *left_out))

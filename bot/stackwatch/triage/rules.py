@@ -19,14 +19,15 @@ from stackwatch.triage.blame import (
     unknown,
 )
 from stackwatch.triage.comparison import Comparison, Seen
-from stackwatch.triage.context import PullContext
+from stackwatch.triage.context import OTHER_JOBS_ON_LOWER_PULLS, PullContext
+from stackwatch.triage.diffs import may_bring_back
 from stackwatch.triage.drci import SECTIONS
-from stackwatch.triage.evidence import FilesOf, RequiredOn
+from stackwatch.triage.evidence import DiffOf, FilesOf, RequiredOn
 from stackwatch.triage.flakes import doubtful_flake, known_flake, may_match, wandering
 from stackwatch.triage.groups import Decision, Divided, FailureGroup
 from stackwatch.triage.known import known
 from stackwatch.triage.likeness import Changes, Likeness, compare
-from stackwatch.triage.lookup import CommitRef, EvidenceLookup, Undecided
+from stackwatch.triage.lookup import CommitRef, EvidenceLookup, Undecided, log_of
 from stackwatch.triage.neighbours import comparisons_on, declared_unstable, other_peoples_red_runs
 from stackwatch.triage.results import JobResult
 
@@ -77,6 +78,8 @@ def trunk(context: PullContext, group: FailureGroup) -> Decision | None:
         return None
     if base and base.seen is Seen.HAS_IT:
         return _also_on_trunk(context, group, base)
+    if base and base.seen is Seen.WITHOUT_IT:
+        _set_apart_what_the_base_never_ran(context, group, base)
     # Where the base's failure is nearly this one, a newer commit must do better.
     least = Likeness.DECIMALS if base and base.seen is Seen.UNCLEAR else Likeness.SHIFTED
     for newer in context.on_newer(group):
@@ -188,7 +191,10 @@ def may_be_a_flake(context: PullContext, group: FailureGroup) -> Decision | None
         return None
     retries = context.retries_on_trunk(group) if len(group.jobs) < TOO_MANY_JOBS_FOR_A_FLAKE else []
     flakes = [*retries, *_flakes_like(context, group)]
-    found = {case: doubtful_flake(case, flakes, _own_changes(context)) for case in group.cases}
+    if not flakes:
+        return None
+    changes = _own_changes(context)
+    found = {case: doubtful_flake(case, flakes, changes) for case in group.cases}
     group.agreed({case: flake is None for case, flake in found.items()})
     if (flake := found[group.cases[0]]) is None or _too_widespread(context, group):
         return None
@@ -292,11 +298,69 @@ def _fails_on_base(context: PullContext, job: Job) -> bool:
     return log is not None and log.suite is Suite.FINISHED
 
 
+def _set_apart_what_the_base_never_ran(context: PullContext, group: FailureGroup, base: Comparison) -> None:
+    """Raise `Divided` for the tests that only other tests cleared on the base, if trunk fails them near it."""
+    job_index = context.lookup.job_index(base.ref)
+    if job_index is None or not group.jobs[1:]:
+        return
+    heard = {
+        job.key
+        for job in group.jobs
+        if any(_may_have_run_tests(context.lookup, one) for one in context.finder.same_jobs(job_index, job))
+    }
+    if len(heard) == len(group.jobs):
+        return
+    ran = {case.test.name for case in group.cases if case.test and case.result.job.key in heard}
+    unheard = dict.fromkeys(case for case in group.cases if case.test and case.test.name not in ran)
+    for commit in context.baseline.nearest_red(next(iter(unheard)).result.job) if unheard else ():
+        near = context.finder.look(group, CommitRef(commit.sha), by_steps=False)
+        group.agreed({case: case in unheard and near.has(case) for case in group.cases})
+
+
+def _may_have_run_tests(lookup: EvidenceLookup, job: Job) -> bool:
+    if job.outcome is not Outcome.FAILED:
+        return job.outcome is Outcome.PASSED
+    if log_of(job) not in lookup.evidence.answers:
+        return True
+    log = lookup.peek(log_of(job))
+    return log is not None and log.suite is Suite.FINISHED
+
+
+def _may_be_back(context: PullContext, group: FailureGroup) -> reasons.MayBeBack | None:
+    """Find a lower PR that may have mended trunk's bug unseen, by a higher one that undoes its change."""
+    floor = context.descend(group).floor
+    pulls = (*context.below, context.pull)
+    pulls = pulls[pulls.index(floor.ref.pull) + 1 :] if floor and floor.ref.pull else pulls
+    silent = [
+        place
+        for place, pull in enumerate(pulls[:-1])
+        if not context.finder.look(
+            group, CommitRef.of(pull), other_jobs=OTHER_JOBS_ON_LOWER_PULLS
+        ).may_have_it
+    ]
+    if not silent or group.soft or not (group.failure.tests or group.failure.file):
+        return None
+    # Whatever a PR has mended is back by the next one that shows the cause.
+    pairs = [
+        (pulls[lower], pulls[upper])
+        for lower in silent
+        for upper in range(lower + 1, len(pulls))
+        if all(between in silent for between in range(lower, upper))
+    ]
+    context.lookup.want(*(DiffOf(pull.number) for pair in pairs for pull in pair))
+    found = (pair for pair in pairs if may_bring_back(context.lookup, *pair, group.failure))
+    return next((reasons.MayBeBack(lower.number, upper.number) for lower, upper in found), None)
+
+
 def _also_on_trunk(context: PullContext, group: FailureGroup, found: Comparison) -> Decision:
-    base = context.at_base(group)
+    base, also = context.at_base(group), reasons.AlsoOnTrunk(context.where(found))
+    if back := _may_be_back(context, group):
+        return Decision(
+            Verdict.UNKNOWN, (also, back), identity=f"{identity_of(group, found)} from {back.undone_by}"
+        )
     return Decision(
         Verdict.TRUNK,
-        (reasons.AlsoOnTrunk(context.where(found)),),
+        (also,),
         baseline=last_good(base),
         on_trunk=found.result,
         identity=identity_of(group, found),

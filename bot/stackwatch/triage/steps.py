@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import dropwhile
 from typing import TypeVar
 
 from stackwatch.model.github import BAD, Job, Outcome, Step
@@ -25,6 +26,13 @@ def skipped_its_tests(lookup: EvidenceLookup, job: Job) -> bool:
 
 def ran_its_tests(lookup: EvidenceLookup, job: Job) -> bool:
     return any(is_test_step(step.name) and step.outcome is Outcome.PASSED for step in _steps(lookup, job))
+
+
+def tests_skipped_after_failing(lookup: EvidenceLookup, job: Job) -> tuple[str, list[str]]:
+    """Name the step in which a job first failed, and the steps after it that would have run tests."""
+    steps = list(dropwhile(lambda step: step.outcome not in BAD, _steps(lookup, job)))
+    skipped = [one.name for one in steps if one.outcome is Outcome.SKIPPED and is_test_step(one.name)]
+    return steps[0].name if steps else "", skipped
 
 
 def skipped_what_failed(lookup: EvidenceLookup, job: Job, red_job_id: int) -> bool:

@@ -165,6 +165,9 @@ def _words(reason: Reason, repo: Repo | None) -> Line:  # noqa: C901 - One case 
             return line(
                 "This test ", failed, " on ", commit_link(repo, at.sha), ", but perhaps not with this error."
             )
+        case reasons.MayBeBack(lower, upper):
+            undone = line(pr(upper), " undoes a change of ", pr(lower), ", which has no result for it")
+            return line("But ", undone, " and may have mended it.")
     assert_never(reason)
 
 
