@@ -7,7 +7,7 @@ from itertools import islice
 from stackwatch.logs.choosing import choose_findings
 from stackwatch.logs.early_stops import TEST_COMMAND, left_tests_out
 from stackwatch.logs.facts import Facts
-from stackwatch.logs.finding import Finding, Proof
+from stackwatch.logs.finding import FINDING_LIMIT, Finding, Proof
 from stackwatch.logs.guessing import STRONG_CLUE, is_after_effect, stands_alone
 from stackwatch.logs.merging import FAILURE_LIMIT
 from stackwatch.logs.patterns import Pattern, Signs
@@ -15,7 +15,6 @@ from stackwatch.logs.readers import READERS
 from stackwatch.logs.steps import Step
 from stackwatch.model.findings import Kind
 
-FINDING_LIMIT = 20_000  # For each reader in each step.
 _CLUE_WITHOUT_A_MARK = 5
 _BRIEF, _AT_LENGTH = 30, 200  # A step's lines.
 
@@ -101,7 +100,7 @@ def read_step(step: Step, facts: Facts, *, known_to_fail: bool) -> FailedStep | 
     for reader in READERS:
         if reader.sign in seen or reader.lone_sign in seen:
             findings, has_more = _up_to_the_limits(reader.read(output))
-            overflowed |= has_more
+            overflowed |= has_more or output.has_unread_findings
             found += findings
     if step.overflowed:
         found = _less_torn_report(found, len(output) - step.lines_after_gap)

@@ -9,6 +9,8 @@ from stackwatch.logs.patterns import Pattern
 from stackwatch.logs.places import Frame
 from stackwatch.model.findings import Kind
 
+FINDING_LIMIT = 20_000  # For each reader in each step.
+
 
 class Proof(IntEnum):
     """How sure it is that a finding failed its step."""

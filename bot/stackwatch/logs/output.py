@@ -67,6 +67,7 @@ class Output:
         self.warnings: set[int] = set()
         self.diagnosed: set[int] = set()  # The lines at which a compiler's or a linter's finding was read.
         self.processes: list[tuple[int, str]] = []  # Each line at which another prefix, or none, takes over.
+        self.has_unread_findings = False  # A reader stopped at `FINDING_LIMIT`.
         self._claimed = bytearray()
         lines = [_shorten(line.rstrip()) for line in lines]
         if "------" in lines:  # BuildKit repeats a failed stage's last lines, with their times.
