@@ -11,6 +11,7 @@ from stackwatch.model.github import BAD, Job, Outcome, Run
 from stackwatch.triage.branch import FINISHED, Branch
 from stackwatch.triage.evidence import AttemptsOf, ChecksOf, NotesOf, StepsOf
 from stackwatch.triage.lookup import CommitRef, EvidenceLookup, Undecided
+from stackwatch.triage.results import JobResult
 from stackwatch.triage.steps import skipped_what_failed
 
 MOST_COMMITS_LISTED = 8
@@ -41,17 +42,18 @@ class TrunkJobs:
 
     def __init__(self, branch: Branch) -> None:
         self.branch, self.lookup = branch, branch.lookup
-        self.listed = branch.known  # Whether every job was listed.
+        self.listed = branch.known  # Whether every job was listed, statuses aside.
         self.is_stale = False  # Whether GitHub's list of runs lacks more than could be read in its place.
         self._runs = {run.id: run for run in branch.runs if run.head in branch.place}
         self._jobs: dict[int, list[Job]] = {}  # By the place of their commit.
+        self._by_workflow: dict[str, list[Run]] = defaultdict(list)  # Newest first.
         self._cancelled: set[int] = set()
         self._mended: set[str] = set()
 
     def newest(self) -> list[tuple[CommitRef, Job]]:
         """List each job's newest pass or failure, by name. A cancelled one among them hit its time limit."""
         self._read_commits()
-        by_workflow = defaultdict(list)
+        by_workflow = self._by_workflow
         for run in sorted(self._runs.values(), key=lambda run: (self._place(run), -run.id)):
             by_workflow[run.workflow].append(run)
         found: dict[str, Placed] = {}
@@ -69,7 +71,7 @@ class TrunkJobs:
             found |= self._still_red(runs, found, waiting)
         for name, one in found.items():
             with suppress(Undecided):
-                found[name] = self._behind_an_outage(one, by_workflow.get(one.job.workflow, ())) or one
+                found[name] = self._behind_an_outage(one) or one
         if self.is_stale:
             self.listed = False
             found = {name: one for name, one in found.items() if one.place < MOST_UNLISTED_COMMITS}
@@ -97,7 +99,10 @@ class TrunkJobs:
         self.lookup.want(*(ChecksOf(ref.sha) for ref in refs.values()))
         for at, ref in refs.items():
             job_index = self.lookup.job_index(ref)
-            self.listed = self.listed and job_index is not None and not job_index.checks.retry
+            checks = job_index.checks if job_index else None
+            self.listed = (
+                self.listed and checks is not None and (not checks.retry or checks.lacks_only_statuses)
+            )
             if job_index:
                 self._runs |= {run.id: run for run in job_index.checks.runs if self.branch.has_run(run)}
                 self._jobs[at] = self.branch.own_jobs(job_index)
@@ -125,16 +130,28 @@ class TrunkJobs:
                     decided[job.name] = self._mending(old, newest, runs[: runs.index(run)]) or old
         return decided
 
-    def _behind_an_outage(self, newest: Placed, runs: Sequence[Run]) -> Placed | None:
+    def _behind_an_outage(self, newest: Placed) -> Placed | None:
         """Find the failure that a job had just before it met an outage, which mends nothing."""
-        older = (run for run in runs if (self._place(run), -run.id) > newest.age[:2])
-        run = next((run for run in older if run.outcome in FINISHED), None)
-        if run is None or run.outcome is not Outcome.FAILED or not self._met_an_outage(newest):
+        run = self._failed_run_before(newest)
+        if run is None or not self._met_an_outage(newest):
             return None
+        return next((one for one in self._red_in(run, newest.job) if not self._met_an_outage(one)), None)
+
+    def red_before(self, result: JobResult) -> list[tuple[CommitRef, Job]]:
+        """Find a job in the run before this one, if it failed there."""
+        run = self._failed_run_before(Placed(self.branch.place[result.sha], result.job))
+        return [(CommitRef(run.head), one.job) for one in self._red_in(run, result.job)] if run else []
+
+    def _failed_run_before(self, one: Placed) -> Run | None:
+        runs = self._by_workflow.get(one.job.workflow, ())
+        older = (run for run in runs if (self._place(run), -run.id) > one.age[:2])
+        run = next((run for run in older if run.outcome in FINISHED), None)
+        return run if run and run.outcome is Outcome.FAILED else None
+
+    def _red_in(self, run: Run, job: Job) -> list[Placed]:
         self._read([self._place(run)])
-        red = (job for job in self._jobs_of(run) if job.outcome is Outcome.FAILED)
-        same = (Placed(self._place(run), job) for job in red if job.name == newest.job.name)
-        return next((one for one in same if not self._met_an_outage(one)), None)
+        red = (one for one in self._jobs_of(run) if one.outcome is Outcome.FAILED)
+        return [Placed(self._place(run), one) for one in red if one.name == job.name]
 
     def _met_an_outage(self, one: Placed) -> bool:
         ref = CommitRef(self.branch.commits[one.place].sha)
