@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.harness.bugs import NO_KEY, job
+from stackwatch_adapters.sandbox import running
+from tests.harness.bugs import NO_KEY, TEST, job
 
 
 @pytest.mark.parametrize("failing", [r"/commits/\w+/status", r"/pulls\?"], ids=["statuses", "pulls"])
@@ -51,3 +52,23 @@ async def test_doctor_makes_a_watch_ask_for_check_runs_again(world, stack):
     assert (await watcher.checks(repo, sha, thorough=True)).gaps
     await world.bot.github.check(None)
     assert not (await watcher.checks(repo, sha, thorough=True)).gaps
+
+
+async def test_a_trunk_alert_does_not_wait_for_the_statuses_and_is_not_repeated_after_them(world):
+    world.repo.commit(job())
+    await world.watch("trunk")
+    world.hub.faults.fail(r"/commits/\w+/status", 502)
+    world.repo.commit(job(NO_KEY))
+    await world.next_poll()
+    assert "KeyError" in world.take()
+    world.hub.faults.clear()
+    await world.next_poll()
+
+
+async def test_an_older_status_of_trunk_is_no_news_while_the_tips_cannot_be_listed(world):
+    world.repo.commit(job())
+    await world.watch("trunk")
+    world.repo.status(world.repo.commit(job()), "coverage", "failure", "Coverage fell")
+    world.repo.status(tip := world.repo.commit(running(TEST)), "coverage", "success")
+    world.hub.faults.fail(f"/commits/{tip.sha}/status", 502)
+    await world.advance(minutes=5)

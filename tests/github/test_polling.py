@@ -6,7 +6,8 @@ import pytest
 
 from stackwatch.alerts import polling
 from stackwatch.app.ports import Task
-from stackwatch.app.watching.poll import FINISHED, RUNNING, poll
+from stackwatch.app.watching.poll import poll
+from stackwatch.app.watching.probes import FINISHED, RUNNING
 from stackwatch_adapters.sandbox import DRCI, drci_comment, running
 from tests.harness.bugs import GPU, NO_KEY, TEST, job
 from tests.harness.slack import LoopbackSlack

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import math
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import fields, replace
 from datetime import datetime, timedelta
 from typing import Any
@@ -14,6 +15,11 @@ from stackwatch.model.watch import Member, PollRate, PollState, Scope, Watch
 FINISHED_HEADS_EVERY = 10
 CLOCKS_MAY_DIFFER_BY = timedelta(minutes=5)
 POLLS_BETWEEN = {PollRate.EVERY_POLL: 1, PollRate.NOW_AND_THEN: 10, PollRate.SELDOM: 360}
+# A probe takes up to three requests, so at the default interval these leave half of the limiter to the rest.
+MOST_FINISHED_HEADS_A_POLL = 100
+MOST_SLOWDOWN = 32
+QUIET_AFTER = timedelta(hours=1)
+MOST_REPOS_LISTED_A_POLL = 5
 
 
 def stamp(value: object) -> str:
@@ -48,18 +54,62 @@ def is_due(watch: Watch, poll_number: int, every: int) -> bool:
     return (poll_number + zlib.crc32(watch.id.encode())) % every == 0
 
 
-def needs_reading(watch: Watch, poll_state: PollState, poll_number: int) -> bool:
-    return is_due(watch, poll_number, POLLS_BETWEEN[poll_state.attention])
+def slowdown(followed: int) -> int:
+    """How many times less often quiet watches are looked at, when all watches follow so many PRs.
+
+    It is a power of two, so that what is due at one rate is also due at each faster one, and a change skips nothing.
+    """
+    needed = followed / FINISHED_HEADS_EVERY / MOST_FINISHED_HEADS_A_POLL
+    return min(1 << math.ceil(math.log2(max(needed, 1))), MOST_SLOWDOWN)
+
+
+def watch_slowdown(poll_state: PollState, most: int, now: datetime) -> int:
+    """Late checks and bots' comments come soon after a push or a run, so only a quiet watch is slowed down."""
+    is_lively = any(
+        one.unfinished or (one.active_at and now - one.active_at < QUIET_AFTER) for one in poll_state.members
+    )
+    return 1 if is_lively else most
+
+
+def needs_reading(watch: Watch, poll_state: PollState, poll_number: int, slower: int) -> bool:
+    every = min(POLLS_BETWEEN[poll_state.attention] * slower, POLLS_BETWEEN[PollRate.SELDOM])
+    return is_due(watch, poll_number, every)
 
 
 def running_heads(poll_state: PollState) -> list[Member]:
     return [member for member in poll_state.members if member.open and member.unfinished]
 
 
-def finished_heads(watch: Watch, poll_state: PollState, poll_number: int) -> list[Member]:
+def finished_heads(watch: Watch, poll_state: PollState, poll_number: int, slower: int) -> list[Member]:
     """List the finished PRs to probe on this poll. Only a re-run or a late check can change them."""
-    due = poll_state.members if is_due(watch, poll_number, FINISHED_HEADS_EVERY) else ()
+    due = poll_state.members if is_due(watch, poll_number, FINISHED_HEADS_EVERY * slower) else ()
     return [member for member in due if member.open and not member.unfinished]
+
+
+def lists_runs(in_repo: int, followed: int, poll_number: int) -> bool:
+    """Whether this poll reads a repository's lists of runs, given the PRs that are followed there and in all.
+
+    The lists cost quota, so they only make up for probes that are slowed down, and repositories take turns.
+    """
+    if slowdown(followed) == 1 or not in_repo:
+        return False
+    return poll_number % math.ceil(followed / in_repo / MOST_REPOS_LISTED_A_POLL) == 0
+
+
+def heads_run_since(poll_states: Iterable[PollState], runs: Iterable[Run]) -> Iterator[list[Member]]:
+    """For each watch, the finished PRs on which one of these runs is under way, or has moved since they were read."""
+    ordered = sorted(runs, key=lambda run: (run.outcome is Outcome.PENDING, run.updated_at))
+    latest = {run.head: run for run in ordered}
+
+    def has_moved(member: Member, run: Run) -> bool:
+        return run.outcome is Outcome.PENDING or not member.active_at or run.updated_at > member.active_at
+
+    for poll_state in poll_states:
+        yield [
+            one
+            for one in poll_state.members
+            if one.head in latest and one.open and not one.unfinished and has_moved(one, latest[one.head])
+        ]
 
 
 def is_wanted(watch: Watch, pull: Pull) -> bool:
@@ -107,6 +157,19 @@ def newcomers(watch: Watch, members: Iterable[Member], updated: Iterable[Pull]) 
         or pull.base_ref in branches
         or pull.native_stack in stacks
     ]
+
+
+def names_in(updated: Iterable[Pull]) -> set[int | str]:
+    """All by which these PRs could belong to a stack."""
+    names = ((pull.number, *pull.listed_stack, pull.base_ref, pull.native_stack) for pull in updated)
+    return {name for of_pull in names for name in of_pull if name is not None}
+
+
+def may_concern(watch: Watch, poll_state: PollState, names: Set[int | str]) -> bool:
+    """False where `has_changed` is sure to be, which spares comparing each stack with each updated PR."""
+    return watch.scope is not Scope.STACK or any(
+        one.number in names or one.branch in names or one.native_stack in names for one in poll_state.members
+    )
 
 
 def has_changed(watch: Watch, poll_state: PollState, updated: dict[int, Pull]) -> bool:

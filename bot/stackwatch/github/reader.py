@@ -64,6 +64,7 @@ ACTIONS = "Actions: read"
 RERUN = "Actions: write"
 FEW_PAGES = 5
 MOST_UPDATED_PAGES = 20
+MOST_RUN_PAGES = 10
 
 
 class GitHubReader:
@@ -215,6 +216,18 @@ class GitHubReader:
     ) -> tuple[Run, ...]:  # fmt: skip
         """The newest 100, newest first. `status` may be a conclusion, and `workflow` is a file's name."""
         return await self._runs(repo, workflow, branch=branch, event=event, status=status)
+
+    async def active_runs(self, repo: Repo) -> tuple[Run, ...]:
+        """The newest 100 runs, and up to 1,000 each that are queued or in progress.
+
+        A re-run keeps its place far down the list, so it is found only while it is under way. A search index
+        serves these lists and may lag, so they only hint at what to read.
+        """
+        urls, runs = self._in(repo), list[Run]()
+        for status, cap in ((None, 1), ("queued", MOST_RUN_PAGES), ("in_progress", MOST_RUN_PAGES)):
+            target = urls.listing("/actions/runs", "the workflow runs", ACTIONS, status=status)
+            runs += (row.run for row in await self._pages_of(target, RUNS, cap))
+        return tuple(runs)
 
     async def run(self, repo: Repo, run_id: int) -> Run:
         target = self._in(repo).at(f"/actions/runs/{run_id:d}", f"run {run_id}", ACTIONS)

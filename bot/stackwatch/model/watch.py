@@ -85,6 +85,7 @@ class Member:
     broken_by_trunk: tuple[str, ...] = ()
     known: tuple[str, ...] = ()
     landing_tested: bool = False
+    active_at: datetime | None = None  # When the PR, or a run on its head, last changed.
 
 
 class PollRate(StrEnum):

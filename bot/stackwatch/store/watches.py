@@ -31,6 +31,15 @@ if last_word ~= '' then
 end
 return 1
 """
+DIGESTS = """
+local digests = {}
+for place, key in ipairs(KEYS) do
+  local stored = redis.call('HMGET', key, 'fence', 'watch', 'pulse')
+  digests[place] = redis.sha1hex((stored[1] or '') .. (stored[2] or '') .. (stored[3] or ''))
+end
+return table.concat(digests, ' ')
+"""
+LOADED_AT_ONCE = 200  # So neither Redis nor the event loop is held for long.
 
 
 def watch_key(watch_id: str) -> str:
@@ -79,6 +88,9 @@ class Claim:
 class Watches:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
+        self._loaded: dict[
+            int, dict[str, Watched]
+        ] = {}  # By repository, and by the digest of what is stored.
 
     async def save(self, watch: Watch, restored: tuple[PollState, Ledger] | None = None) -> None:
         stored = await self._redis.hget(watch_key(watch.id), "watch")
@@ -147,7 +159,16 @@ class Watches:
         return bool(await self._redis.exists(watch_key(watch_id)))
 
     async def of_repo(self, repo_id: int) -> list[Watched]:
-        return await self.load(map(text, await self._redis.smembers(_of_repo(repo_id))))
+        """Each poll and probe needs them all, so only those that have changed since the last call are loaded."""
+        before, found = self._loaded.get(repo_id, {}), dict[str, Watched]()
+        for ids in _batches(map(text, await self._redis.smembers(_of_repo(repo_id)))):
+            digests = text(await self._redis.eval(DIGESTS, len(ids), *map(watch_key, ids))).split()
+            by_id = dict(zip(ids, digests, strict=True))
+            changed = await self.load(one for one in ids if by_id[one] not in before)
+            found |= {digest: before[digest] for digest in digests if digest in before}
+            found |= {by_id[one.watch.id]: one for one in changed}
+        self._loaded[repo_id] = found
+        return sorted(found.values(), key=lambda one: one.watch.id)
 
     async def of_channel(self, channel: str) -> list[Watched]:
         """Oldest first."""
@@ -165,7 +186,17 @@ class Watches:
         return set(map(text, await self._redis.sunion(sets))) if sets else set()
 
     async def repos(self) -> list[int]:
-        return sorted(map(int, await self._redis.smembers(REPOS)))
+        repos = set(map(int, await self._redis.smembers(REPOS)))
+        self._loaded = {repo_id: watches for repo_id, watches in self._loaded.items() if repo_id in repos}
+        return sorted(repos)
+
+    async def count_members(self) -> dict[int, int]:
+        """Count the PRs that each repository's watches follow. Each has two rows in the index."""
+        repos = await self.repos()
+        async with self._redis.pipeline(transaction=False) as pipe:
+            for repo_id in repos:
+                pipe.zcard(_index(repo_id))
+            return {repo_id: rows // 2 for repo_id, rows in zip(repos, await pipe.execute(), strict=True)}
 
     async def forget_repo_if_unwatched(self, repo_id: int) -> bool:
         async def forget(pipe: Pipeline) -> None:
@@ -251,7 +282,10 @@ class Watches:
         return bool(await self._redis.transaction(commit, *fences, *[heard_key(watch)] * bool(heard)))
 
     async def load(self, watch_ids: Iterable[str]) -> list[Watched]:
-        keys = [watch_key(watch_id) for watch_id in sorted(watch_ids)]
+        return [one for ids in _batches(watch_ids) for one in await self._load(ids)]
+
+    async def _load(self, watch_ids: Sequence[str]) -> list[Watched]:
+        keys = list(map(watch_key, watch_ids))
         async with self._redis.pipeline(transaction=False) as pipe:
             for key in keys:
                 pipe.hmget(key, ["watch", "pulse"])
@@ -266,6 +300,11 @@ class Watches:
             except UnreadableRecord as problem:
                 report_unreadable(problem)
         return found
+
+
+def _batches(watch_ids: Iterable[str]) -> list[list[str]]:
+    ids = sorted(watch_ids)
+    return [ids[start : start + LOADED_AT_ONCE] for start in range(0, len(ids), LOADED_AT_ONCE)]
 
 
 def _write(

@@ -1,4 +1,4 @@
-"""Waking the watches whose verdicts trunk, a flake or an answer has put in doubt.
+"""Waking the watches whose verdicts trunk, a flake, an answer or a setting has put in doubt.
 
 Trunk is read once for all of a repository's watches, and only those with a matching cause are read again.
 """
@@ -20,13 +20,16 @@ from stackwatch.app.watching.read_watch import doubt_pulls
 from stackwatch.model.errors import GitHubError, NotFound
 from stackwatch.model.github import Outcome
 from stackwatch.model.report import Report
+from stackwatch.model.watch import Member
 from stackwatch.store.watches import Watched
 from stackwatch.triage.folding import unfolded
 from stackwatch.triage.trunk import triage_trunk
 
 TRUNK_PROBE = "trunk:"
 KEPT = timedelta(days=7)
+SETTINGS_KEPT = timedelta(days=365)
 PAID_REQUESTS_A_POLL = 10  # On average, however busy trunk is.
+MOST_WOKEN_AT_ONCE = 20  # The rest follow with the next polls, as news would have to wait behind them.
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +37,21 @@ class TrunkMark:
     runs: str  # A stamp of its finished runs.
     causes: Mapping[str, str]  # By fingerprint: a stamp of the tests and jobs that have it.
     not_before: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class SettingsMark:
+    settings: str  # A stamp.
+    changed_at: datetime | None = None
+
+
+async def note_settings(bot: Bot) -> None:
+    """Keep the time of the last change to the settings that a reading depends on."""
+    marks, settings = bot.store.marks, stamp([bot.config.break_jobs, bot.config.sev_repos])
+    mark = await marks.get(SettingsMark, "settings") or SettingsMark(settings)
+    if mark.settings != settings:
+        mark = SettingsMark(settings, bot.clock())
+    await marks.put(SettingsMark, "settings", mark, SETTINGS_KEPT)
 
 
 async def wake_outdated(bot: Bot, repo_id: int, watches: Sequence[Watched]) -> set[str]:
@@ -45,26 +63,33 @@ async def wake_outdated(bot: Bot, repo_id: int, watches: Sequence[Watched]) -> s
         for member in one.poll_state.members
         if member.open and (member.blamed_for or member.broken_by_trunk)
     ]
-    if not members:
-        return set()
-    marks = {
-        name: await cache.get(TrunkMark, _key(repo_id, name)) for name in {one.trunk for _, one in members}
-    }
+    branches = {member.trunk for _, member in members}
+    found = await _doubts(bot, repo_id, members, branches) if members else set()
+    if (mark := await cache.get(SettingsMark, "settings")) and (since := mark.changed_at):
+        older = (one for one in watches if (one.poll_state.read_at or since) < since)
+        found |= {(one.watch.id, f"settings {mark.settings}") for one in older}
+    known = await cache.get(frozenset[tuple[str, str]], f"doubts:{repo_id}") or frozenset()
+    woken = sorted({watch_id for watch_id, _ in found - known})[:MOST_WOKEN_AT_ONCE]
+    for watch_id in woken:
+        await bot.scheduler.wake(Task.REFRESH, watch_id)
+    if (dealt_with := frozenset(one for one in found if one in known or one[0] in woken)) != known:
+        await cache.put(frozenset[tuple[str, str]], f"doubts:{repo_id}", dealt_with, KEPT)
+    return branches
+
+
+async def _doubts(
+    bot: Bot, repo_id: int, members: Sequence[tuple[str, Member]], branches: Iterable[str]
+) -> set[tuple[str, str]]:
+    marks = {name: await bot.store.marks.get(TrunkMark, _key(repo_id, name)) for name in branches}
     history = bot.store.histories.of(repo_id)
     summary = await history.summary()
     flaked = [failure for flake in await history.found_flakes() for failure in flake.failures]
     flaked += (flake.failure for flake in (summary.flakes if summary else ()))
-    found = doubts(
+    return doubts(
         members,
         {name: mark.causes for name, mark in marks.items() if mark},
         {failure.fingerprint for failure in flaked},
     )
-    known = await cache.get(frozenset[tuple[str, str]], f"doubts:{repo_id}") or frozenset()
-    for watch_id in sorted({watch_id for watch_id, _ in found - known}):
-        await bot.scheduler.wake(Task.REFRESH, watch_id)
-    if found != known:
-        await cache.put(frozenset[tuple[str, str]], f"doubts:{repo_id}", frozenset(found), KEPT)
-    return set(marks)
 
 
 async def probe_trunk(bot: Bot, repo_id: int, branch: str) -> None:

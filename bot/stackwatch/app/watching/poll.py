@@ -1,44 +1,29 @@
 """Finding out, as cheaply as possible, which watches have something to read. Webhooks do the same, sooner.
 
-A repository's poll reads its list of updated PRs. Probing each head's CI can take more requests than one
-interval allows, so the running heads and the finished ones are tasks of their own, which delay no poll.
+A repository's poll reads its list of updated PRs, and then sets the probes of its heads going.
 """
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from stackwatch.alerts.polling import (
-    checks_stamp,
-    finished_heads,
-    has_changed,
-    needs_reading,
-    queue_stamp,
-    running_heads,
-    trunk_stamp,
-    try_stamps,
-)
+from stackwatch.alerts.polling import has_changed, may_concern, names_in, queue_stamp, try_stamps
 from stackwatch.app.access import lasting_reader
 from stackwatch.app.core import Bot
 from stackwatch.app.ports import Task
 from stackwatch.app.watching.outages import note_outage, poll_source
 from stackwatch.app.watching.outdated import TRUNK_PROBE, probe_trunk, wake_outdated
+from stackwatch.app.watching.probes import FINISHED, MARK_KEPT, RUNNING, probe
 from stackwatch.app.watching.read_watch import doubt_pulls
 from stackwatch.app.watching.whole_repo import keep_in_step
-from stackwatch.github import GitHubReader
 from stackwatch.github.webhooks import Hint
 from stackwatch.model.errors import GitHubError, NotFound, Problem
-from stackwatch.model.github import Repo
-from stackwatch.model.watch import TRUNK, Member, PollRate, Scope
+from stackwatch.model.watch import PollRate, Scope
 from stackwatch.store.watches import Watched
 from stackwatch.triage.evidence import PAGE
 
-PROBES_AT_ONCE = 8
 MOST_READ_WITHOUT_A_LIST = 10
-MARK_KEPT = timedelta(days=7)
 CLOCKS_DIFFER_BY = timedelta(seconds=5)
-RUNNING, FINISHED = "running", "finished"
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +49,7 @@ async def poll(bot: Bot, key: str) -> datetime | None:
     if heads.startswith(TRUNK_PROBE):
         await probe_trunk(bot, int(repo_id), heads.removeprefix(TRUNK_PROBE))
     else:
-        await (_probe_running if heads == RUNNING else _probe_finished)(bot, int(repo_id))
+        await probe(bot, int(repo_id), heads)
     return None
 
 
@@ -132,13 +117,16 @@ async def _wake_changed(bot: Bot, repo_id: int, watches: Sequence[Watched], mark
     since = min((looked - CLOCKS_DIFFER_BY for looked in looks if looked), default=None)
     repo = await lasting_reader(bot, urgent=False).repo(repo_id)
     updated = await bot.github.reader(urgent=False).updated_pulls(repo, since)
-    by_number = {pull.number: pull for pull in updated}
+    by_number, names = {pull.number: pull for pull in updated}, names_in(updated)
     horizon = updated[-1].updated_at if len(updated) >= PAGE else None
     unchanged = []
     for one, looked in zip(watches, looks, strict=True):
         # More has changed since we last looked than the list holds, so anything may have.
         overflowed = horizon is not None and (looked is None or looked < horizon)
-        if overflowed or has_changed(one.watch, one.poll_state, by_number):
+        if overflowed or (
+            may_concern(one.watch, one.poll_state, names)
+            and has_changed(one.watch, one.poll_state, by_number)
+        ):
             await doubt_pulls(bot, one.watch.id)
             await bot.scheduler.wake(Task.REFRESH, one.watch.id)
         else:
@@ -150,9 +138,8 @@ async def _wake_due(bot: Bot, repo_id: int, unchanged: Sequence[Watched]) -> Non
     for one in unchanged:
         if one.poll_state.attention is PollRate.EVERY_POLL:
             await bot.scheduler.wake(Task.REFRESH, one.watch.id)
-    if any(running_heads(one.poll_state) for one in unchanged):
-        await bot.scheduler.ensure(Task.POLL, f"{repo_id}:{RUNNING}")
-    await bot.scheduler.ensure(Task.POLL, f"{repo_id}:{FINISHED}")
+    for heads in (RUNNING, FINISHED):
+        await bot.scheduler.ensure(Task.POLL, f"{repo_id}:{heads}")
 
 
 async def _wake_without_a_list(bot: Bot, watches: Sequence[Watched]) -> None:
@@ -181,73 +168,3 @@ async def _wake_queue_watches(bot: Bot, unchanged: Sequence[Watched]) -> None:
             await bot.scheduler.wake(Task.REFRESH, one.watch.id)
     if tries != known:
         await bot.store.cache.put(dict[int, str], key, tries, MARK_KEPT)
-
-
-async def _probe_running(bot: Bot, repo_id: int) -> None:
-    watches = await _not_read_anyway(bot, repo_id)
-    await _probe(
-        bot, bot.github.reader(urgent=False), [(one, running_heads(one.poll_state)) for one in watches]
-    )
-
-
-async def _probe_finished(bot: Bot, repo_id: int) -> None:
-    """Probe the finished heads that are due.
-
-    It counts its own rounds, so that no head is passed over when one round outlasts a poll.
-    """
-    poll_number = await bot.store.cache.get(int, f"probe:{repo_id}") or 0
-    watches = await _not_read_anyway(bot, repo_id)
-    # Routine readings are woken in among the probes, whose pace keeps them from crowding out real news.
-    heads = [
-        (
-            one,
-            None
-            if needs_reading(one.watch, one.poll_state, poll_number)
-            else finished_heads(one.watch, one.poll_state, poll_number),
-        )
-        for one in watches
-    ]
-    await _probe(bot, bot.github.idle_reader(), heads)
-    await bot.store.cache.put(int, f"probe:{repo_id}", poll_number + 1, MARK_KEPT)
-
-
-async def _not_read_anyway(bot: Bot, repo_id: int) -> list[Watched]:
-    watches = await bot.store.watches.of_repo(repo_id)
-    return [one for one in watches if one.poll_state.attention is not PollRate.EVERY_POLL]
-
-
-async def _probe(
-    bot: Bot, reader: GitHubReader, heads: Sequence[tuple[Watched, Sequence[Member] | None]]
-) -> None:
-    """Wake each watch of which a head has changed. With None for its heads, it is woken anyway."""
-    stamps: dict[str, str | None] = {}
-    waiting = iter(heads)
-
-    async def read_stamp(repo: Repo, member: Member) -> str:
-        if member.number == TRUNK:
-            branch = member.branch
-            return trunk_stamp(await reader.commits(repo, branch), await reader.trunk_runs(repo, branch))
-        return checks_stamp(await reader.checks(repo, member.head))
-
-    async def stamp_of(one: Watched, member: Member) -> str | None:
-        key = member.branch if member.number == TRUNK else member.head
-        if key not in stamps:
-            try:
-                repo = await lasting_reader(bot, urgent=False).repo(one.watch.repo.id)
-                stamps[key] = await read_stamp(repo, member)
-            except (GitHubError, NotFound):  # The refresh will meet it too, and account for it.
-                stamps[key] = None
-        return stamps[key]
-
-    async def has_moved(one: Watched, members: Sequence[Member]) -> bool:
-        for member in members:
-            if await stamp_of(one, member) != member.checks_stamp:
-                return True
-        return False
-
-    async def work() -> None:
-        for one, members in waiting:
-            if members is None or await has_moved(one, members):
-                await bot.scheduler.wake(Task.REFRESH, one.watch.id)
-
-    await asyncio.gather(*(work() for _ in range(PROBES_AT_ONCE)))

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from stackwatch.alerts.absence import awaiting_a_fix
 from stackwatch.alerts.landings import is_tested, with_what_it_broke
 from stackwatch.alerts.outdated import blamed_for, broken_by_trunk, marked_known
-from stackwatch.alerts.polling import checks_stamp, has_changed, pull_stamp, trunk_stamp
+from stackwatch.alerts.polling import checks_stamp, has_changed, pull_stamp, slowdown, trunk_stamp
 from stackwatch.alerts.snapshot import Subject, WatchSnapshot, subject_of
 from stackwatch.app.access import closed_incident_repos
 from stackwatch.app.core import Core
@@ -18,7 +18,7 @@ from stackwatch.app.watching.members import lately_updated, members_of
 from stackwatch.github import GitHubReader
 from stackwatch.model.break_counts import BreakCount
 from stackwatch.model.errors import GitHubError
-from stackwatch.model.github import TRUNKS_EVENTS, Pull, PullState
+from stackwatch.model.github import TRUNKS_EVENTS, Checks, Provider, Pull, PullState
 from stackwatch.model.message import Message
 from stackwatch.model.report import Report, TrunkReport, Verdict
 from stackwatch.model.watch import TRUNK, Ledger, Member, PollRate, PollState, Scope, Watch
@@ -67,8 +67,9 @@ async def read_watch(core: Core, watch: Watch, poll_state: PollState, ledger: Le
     if watch.scope is Scope.TRUNK:
         return await _trunk(core, reader, watch)
     now = core.clock()
-    unchanged = await _are_pulls_unchanged(core, reader, watch, poll_state, now)
-    stacks = Stacks(reader.aged(UNCHANGED_PULLS_KEPT if unchanged else NOW), watch.repo)
+    kept = UNCHANGED_PULLS_KEPT * slowdown(sum((await core.store.watches.count_members()).values()))
+    unchanged = await _are_pulls_unchanged(core, reader, watch, poll_state, kept)
+    stacks = Stacks(reader.aged(kept if unchanged else NOW), watch.repo)
     pulls, strangers = await members_of(reader, stacks, watch, poll_state)
     followed = [pull for pull in pulls if _is_followed(pull, now) or watch.scope is Scope.VERDICT]
     left_out = max(len(followed) - MOST_PULLS, 0)
@@ -188,13 +189,13 @@ async def doubt_pulls(core: Core, watch_id: str) -> None:
 
 
 async def _are_pulls_unchanged(
-    core: Core, reader: GitHubReader, watch: Watch, poll_state: PollState, now: datetime
+    core: Core, reader: GitHubReader, watch: Watch, poll_state: PollState, kept: timedelta
 ) -> bool:
     """Whether nothing has cast doubt on them since they were last read anew.
 
     Asking is not free: a PR's ETag covers its repository, and so changes with anybody's push.
     """
-    cache, key = core.store.cache, f"pulls-read:{watch.id}"
+    cache, key, now = core.store.cache, f"pulls-read:{watch.id}", core.clock()
     began = await cache.get_fresh(datetime, key, now)
     if began and poll_state.read_at and began <= poll_state.read_at:
         updated = await lately_updated(reader, watch)
@@ -203,7 +204,7 @@ async def _are_pulls_unchanged(
         ):
             return True
     # Noted before the reading, so that a doubt cast during it stands.
-    await cache.put_fresh(datetime, key, now, now, UNCHANGED_PULLS_KEPT)
+    await cache.put_fresh(datetime, key, now, now, kept)
     return False
 
 
@@ -234,6 +235,7 @@ def _member(gathering: Gathering, pull: Pull, report: Report | None) -> Member:
         blamed_for=blamed_for(report) if report else (),
         known=marked_known(report) if report else (),
         broken_by_trunk=broken_by_trunk(report) if report else (),
+        active_at=max([pull.updated_at, *(run.updated_at for run in (checks.runs if checks else ()))]),
     )
 
 
@@ -263,6 +265,13 @@ def _only_runs(subject: Subject, runs: Container[int | None]) -> Subject:
     return replace(subject, causes=tuple(causes))
 
 
+def _less_statuses(trunk: Subject) -> Subject:
+    """A red job is news while some commit's statuses cannot be listed. An older commit's status may be outdated."""
+    results = {name: one for name, one in trunk.results.items() if one.job.provider is not Provider.STATUS}
+    causes = (cause for cause in trunk.causes if all(job.name in results for job in cause.jobs))
+    return replace(trunk, causes=tuple(causes), results=results)
+
+
 def _poll_rate(snapshot: WatchSnapshot, awaits_trunk: bool) -> PollRate:
     if snapshot.retry or not snapshot.listed or awaits_trunk:
         return PollRate.EVERY_POLL
@@ -279,9 +288,12 @@ async def _trunk(core: Core, reader: GitHubReader, watch: Watch) -> WatchUpdate:
     gathering = Gathering(core, reader, watch.repo)
     [triaged] = await gathering.run(lambda evidence: [triage_trunk(evidence, name)], live_branch=name)
     report = triaged.report
-    snapshot = WatchSnapshot(
-        (subject_of(TRUNK, report.causes, triaged, name),), triaged.listed, triaged.retry
-    )
+    subject = subject_of(TRUNK, report.causes, triaged, name)
+    if any(
+        isinstance(one, Checks) and one.lacks_only_statuses for one in gathering.evidence.answers.values()
+    ):
+        subject, triaged = _less_statuses(subject), replace(triaged, listed=False)
+    snapshot = WatchSnapshot((subject,), triaged.listed, triaged.retry)
     commits = gathering.answer_to(HistoryOf(name)) or ()
     runs = [run for event in TRUNKS_EVENTS for run in gathering.answer_to(RecentRuns(name, event)) or ()]
     tip = report.tip.sha if report.tip else ""

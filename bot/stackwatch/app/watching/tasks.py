@@ -12,11 +12,13 @@ from stackwatch.app.core import Bot
 from stackwatch.app.ports import Task
 from stackwatch.app.watching.deliver import deliver, resume
 from stackwatch.app.watching.outages import forget_outages
+from stackwatch.app.watching.outdated import note_settings
 from stackwatch.app.watching.poll import poll
 from stackwatch.app.watching.refresh import refresh
 from stackwatch.app.watching.send_digest import send_digest
 from stackwatch.model.errors import UnreadableRecord
 from stackwatch.model.outbox import Delivery, OutboxItem
+from stackwatch.model.watch import PollRate
 from stackwatch.store.codec import report_unreadable
 from stackwatch.views.losses import watches_lost
 
@@ -28,9 +30,14 @@ log = structlog.get_logger()
 
 
 async def start(bot: Bot) -> None:
-    """Make changed settings count at once: a poll's time and a refused token's back-off come from the old ones."""
+    """Make changed settings count at once: the times of waiting tasks and a token's back-off come from the old."""
+    await note_settings(bot)
+    await bot.scheduler.wake(Task.COLLECT, "")
     for repo_id in await bot.store.watches.repos():
         await bot.scheduler.wake(Task.POLL, str(repo_id))
+        for one in await bot.store.watches.of_repo(repo_id):
+            if one.poll_state.attention is PollRate.EVERY_POLL:  # As is each whose cause is settling.
+                await bot.scheduler.wake(Task.REFRESH, one.watch.id)
     for key in await bot.store.outbox.busy_channels():
         with suppress(UnreadableRecord):
             if (state := await bot.store.channels.find(key)) and state.paused:
