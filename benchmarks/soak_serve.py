@@ -1,13 +1,14 @@
 """`stackwatch serve` for the soak: unpaced, and on a clock that SIGUSR1 moves on by a day.
 
 Each signal is answered in the file `days`, with the days so far. After SIGUSR2, `blocks` has the number of
-blocks that Python holds, which shows a leak long before the process's size does.
+blocks that Python holds outside its caches of bounded size. That shows a leak long before the process's size does.
 """
 
 import gc
 import signal
 import sys
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from pathlib import Path
 
 from stackwatch.store import limiter
@@ -18,6 +19,7 @@ from stackwatch.app.watching.tasks import perform  # noqa: E402
 from stackwatch_adapters import main, serve  # noqa: E402
 from stackwatch_adapters.terminal import entry  # noqa: E402
 
+BOUNDED_CACHE = type(lru_cache(print))
 ahead = timedelta(0)
 
 
@@ -28,6 +30,9 @@ def next_day(*_: object) -> None:
 
 
 def count_blocks(*_: object) -> None:
+    for one in gc.get_objects():
+        if type(one) is BOUNDED_CACHE and one.cache_info().maxsize:
+            one.cache_clear()
     gc.collect()
     Path("blocks").write_text(str(sys.getallocatedblocks()))
 

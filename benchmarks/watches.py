@@ -1,6 +1,6 @@
 """What watches cost, how soon they tell, and whether killing replicas loses or repeats an alert.
 
-    uv run python benchmarks/watches.py scale [--stacks 100 1000] [--depth 3] [--polls 3]
+    uv run python benchmarks/watches.py scale [--stacks 5000] [--depth 3] [--polls 3]
     uv run python benchmarks/watches.py overload [--stacks 30]
     uv run python benchmarks/watches.py kills [--stacks 200]
 
@@ -32,41 +32,18 @@ from rig import (
     spelled,
     until,
 )
+from watched import ALWAYS_READ, BROKEN_ON_TRUNK, KINDS, RED_KINDS, REPO, UNIT, build, ci, raising, watch_all
 
-from stackwatch.app.commands.subscriptions import MOST_WATCHES_IN_A_CHANNEL
 from stackwatch.app.config import Config
 from stackwatch.store.store import Store
-from stackwatch_adapters.sandbox import (
-    Bug,
-    Job,
-    Pull,
-    Repository,
-    Request,
-    Sandbox,
-    failed,
-    gate,
-    passed,
-    pytest_run,
-    running,
-)
-from stackwatch_adapters.sandbox.customs import GATE, require_gate, run_bots, with_gate
+from stackwatch_adapters.sandbox import Pull, Repository, Request, Sandbox, gate, running
+from stackwatch_adapters.sandbox.customs import GATE, run_bots
 
-REPO = "example/robots"
 POLL, SETTLE = Config().poll.total_seconds(), Config().settle.total_seconds()
-QUOTA, PER_MINUTE, MEGABYTES, PAST_SETTLING_SECONDS = 5000, 900, 400, 2
+QUOTA, PER_MINUTE, MEGABYTES, MOST_CPU = 5000, 900, 400, 0.25
+PAST_SETTLING_SECONDS, SECONDS_TO_READ = 2, 10
 BY_WEBHOOK, BY_POLL, SECONDS_APART = 20, 8, 8
-UNIT, WHEEL, UNSTABLE = "Unit tests / cpu", "Wheels / upload", "Nightly / unstable"
-NAMES = [UNIT, WHEEL, UNSTABLE, "Benchmark / compile", *(f"Unit tests / gpu ({n})" for n in range(56))]
-GREEN = {name: passed(name, pytest_run()) for name in NAMES}
-BROKEN_ON_TRUNK = failed(WHEEL, "HTTPError: 403 Forbidden: the upload token has expired")
-
-
-def ci(*unlike_green: Job) -> list[Job]:
-    return with_gate("Unit tests", list((GREEN | {job.name: job for job in unlike_green}).values()))
-
-
-def raising(job: str, word: str) -> Job:
-    return failed(job, pytest_run(Bug(f"tests/test_{word}.py::test_it", f"KeyError: '{word}'", f"{word}.py")))
+POLLS_FOR_THE_DELAYS = 6
 
 
 @dataclass
@@ -81,17 +58,21 @@ class Scene:
         if not drop:
             await self.rig.deliver(due, random.choice(self.rig.replicas))
 
-    async def push(self, pull: Pull) -> float:
-        """The seconds until its card shows that CI is running, with no webhook."""
+    async def start_ci(self, pull: Pull, *, rerun: bool = False, webhook: bool = False) -> float:
+        """The seconds from a push or a re-run until the card shows that CI is running."""
         timeline, started = self.rig.slack.timeline, monotonic()
         since = len(timeline)
 
         def edits() -> list[float]:
-            return [at for at, shown in timeline[since:] if shown.id == self.cards[pull.number]]
+            of_card = ((at, shown) for at, shown in timeline[since:] if shown.id == self.cards[pull.number])
+            return [at for at, shown in of_card if "running" in shown.text]
 
-        self.repo.push(pull, *ci(running(UNIT)))
-        await self.send_webhooks(drop=True)
-        await until(edits, f"the push to #{pull.number} to be noticed", 5 * POLL)
+        if rerun:
+            self.repo.rerun(pull, running(UNIT))
+        else:
+            self.repo.push(pull, *ci(running(UNIT)))
+        await self.send_webhooks(drop=not webhook)
+        await until(edits, f"CI on #{pull.number} to be noticed", 5 * POLL)
         return edits()[0] - started
 
     async def fail(self, pull: Pull, *, webhook: bool) -> float:
@@ -122,58 +103,17 @@ class Scene:
             await asyncio.sleep(3)
 
 
-def build(hub: Sandbox, stacks: int, depth: int, only_probes: bool) -> tuple[Repository, list[list[Pull]]]:
-    """Of every ten stacks, two have a failure of their own, one has trunk's, and one an unstable job's.
-
-    With `only_probes` all are green, so none is read again, and an outside check triples each head's probe.
-    """
-    repo = hub.repo(REPO)
-    repo.shows_last_push = True
-    require_gate(repo, "Unit tests", "cpu", "gpu")
-    built = []
-    with hub.ago(days=1):
-        repo.commit(*ci(BROKEN_ON_TRUNK))
-    for n in range(stacks):
-        own = raising(UNIT, f"old_{spelled(n)}")
-        red = {0: [own], 1: [own], 2: [BROKEN_ON_TRUNK], 3: [raising(UNSTABLE, "rocm")]}.get(n % 10, [])
-        red = [] if only_probes else red
-        with hub.ago(hours=20 - 19 * n / stacks):
-            built.append(repo.ghstack(ci(), *[ci(*red)] * (depth - 1), author=f"author-{n}"))
-            for pull in built[-1] if only_probes else ():
-                repo.status(pull, "coverage", "success")
-    return repo, built
-
-
 @asynccontextmanager
 async def watched(
-    stacks: int, depth: int, scores: Scores, *, only_probes: bool = False
+    stacks: int, depth: int, scores: Scores, *, only_probes: bool = False, polls: int | None = None
 ) -> AsyncIterator[Scene]:
-    """Every stack watched from chat and read once, with no latency, pace or quota. No replica is left running."""
     async with Sandbox(quota=None, host=HOST) as hub, open_rig(hub) as rig:
         repo, built = build(hub, stacks, depth, only_probes)
-        replica = await rig.start(SERVE_UNPACED)
-        await rig.connected()
-
-        def cards_filled_in() -> int:
-            return len({shown.id for _, shown in rig.slack.timeline if shown.kind == "edit"})
-
-        for n, stack in enumerate(built):
-            channel = f"C{n % max(10, -(-stacks // MOST_WATCHES_IN_A_CHANNEL))}"
-            await rig.slack.type(f"watch {REPO}#{stack[-1].number}", channel=channel, user=f"U{n}")
-            await until(lambda n=n: n - cards_filled_in() < 12, "the first readings", 120)
-        await until(lambda: cards_filled_in() == stacks, "the last of the first readings", 120)
-        scores.note("first reading: requests", f"{len(hub.requests):,}, {hub.quota_used:,} paid")
-        scores.note("first reading: CPU", f"{replica.cpu_seconds():.0f} s")
-        peak = replica.peak_megabytes()
-        scores.hold("first reading: peak memory", f"{peak:.0f} MB", f"under {MEGABYTES}", peak < MEGABYTES)
-        await rig.stop(replica)
-        watches = await Store(rig.redis).watches.of_repo(repo.id)
-        if sum(len(one.poll_state.members) for one in watches) != stacks * depth:
-            raise RuntimeError("The watches do not follow every PR.")
+        cards = await watch_all(rig, built, polls, scores)
         rig.slack.timeline.clear()
         hub.requests.clear()
         hub.latency, hub.webhook_secret = LATENCY, WEBHOOK_SECRET
-        yield Scene(rig, repo, built, {one.watch.pulls[-1]: one.watch.card for one in watches})
+        yield Scene(rig, repo, built, cards)
 
 
 @asynccontextmanager
@@ -197,6 +137,21 @@ def hold_the_ceiling(requests: Sequence[Request], scores: Scores) -> None:
     scores.hold("most requests in any minute", most, f"at most {PER_MINUTE}", most <= PER_MINUTE)
 
 
+async def scrape(rig: Rig, seconds: float) -> tuple[float, int, float]:
+    """For so long: the poll's greatest lag, the most outages on record, and the slowest answer."""
+    end, lags, outages, took = monotonic() + seconds, [], [], []
+    while (began := monotonic()) < end:
+        async with rig.http.get(f"http://127.0.0.1:{rig.replicas[0].port}/metrics") as response:
+            lags.append(
+                float(re.search(r"^stackwatch_poll_lag_seconds (.+)", await response.text(), re.M)[1])
+            )
+        took.append(monotonic() - began)
+        # The metric counts an outage only after 15 minutes.
+        outages.append(sum(len(state.troubles) for state in await Store(rig.redis).channels.all()))
+        await asyncio.sleep(min(2, end - monotonic()))
+    return max(lags), max(outages), max(took)
+
+
 async def idle(scene: Scene, polls: int, scores: Scores) -> None:
     """Watches are spread evenly over the polls, so a few polls stand for the hour."""
     rig, seconds = scene.rig, polls * POLL
@@ -206,9 +161,9 @@ async def idle(scene: Scene, polls: int, scores: Scores) -> None:
         used = await rig.redis.info("cpu")
         return used["used_cpu_sys"] + used["used_cpu_user"]
 
-    await asyncio.sleep(5)
+    await asyncio.sleep(POLL - 5)  # The first poll finds all that is shared three hours old.
     since, cpu, of_redis = len(rig.hub.requests), replica.cpu_seconds(), await redis_cpu()
-    await asyncio.sleep(seconds)
+    lag, blind, slowest = await scrape(rig, seconds)
     requests, hourly = rig.hub.requests[since:], 3600 / seconds
     cpu, of_redis = replica.cpu_seconds() - cpu, await redis_cpu() - of_redis
     paid = [request.path for request in requests if request.paid]
@@ -216,56 +171,65 @@ async def idle(scene: Scene, polls: int, scores: Scores) -> None:
     named = re.compile(r"(?<=/pulls/)\d+|(?<=/issues/)\d+|[0-9a-f]{40}")
     own = sum(not ours.isdisjoint(named.findall(path)) for path in paid)
     shared = (len(paid) - own) * hourly
-    scores.note("idle: requests an hour", f"{len(requests) * hourly:,.0f}")
+    scores.note("idle: requests a minute", f"{len(requests) * hourly / 60:,.0f}")
     scores.hold("idle: quota an hour, on watched PRs", f"{own * hourly:,.0f}", "none", not own)
     scores.hold(
         "idle: quota an hour, on the repository", f"{shared:,.0f}", "70% of a token's", shared < QUOTA * 0.7
     )
     for route, times in Counter(re.sub(r"[0-9a-f]{40}|\d{3,}", "…", path) for path in paid).most_common(8):
         scores.note("", f"{times * hourly:5.0f} {route.removeprefix(f'/repos/{REPO}') or '/'}")
-    scores.note(
-        "idle: CPU of the process, of Redis", f"{cpu / seconds:.1%}, {of_redis / seconds:.1%} of a core"
-    )
-    scores.note("idle: Redis memory", f"{(await rig.redis.info('memory'))['used_memory'] / 1e6:.0f} MB")
+    used = f"{cpu / seconds:.1%}, {of_redis / seconds:.1%} of a core"
+    scores.hold("idle: CPU of the process, of Redis", used, f"{MOST_CPU:.0%}", cpu / seconds <= MOST_CPU)
+    scores.hold("idle: most lag of the poll", f"{lag:.0f} s", "under one interval", lag < POLL)
+    scores.hold("idle: watches that cannot read", blind, "none", not blind)
+    scores.note("idle: slowest answer of /metrics", f"{slowest:.2f} s")
     scores.hold("idle: messages", len(scene.news()), "none", not scene.news())
 
 
 async def delays(scene: Scene, scores: Scores) -> None:
-    tops = [stack[-1] for n, stack in enumerate(scene.stacks) if n % 10 > 3]
+    """Half of the stacks get a push and half a re-run. Then the job fails."""
+    tops = [stack[-1] for n, stack in enumerate(scene.stacks[:ALWAYS_READ]) if n % KINDS >= RED_KINDS]
 
-    async def by_webhook(n: int) -> float:
+    async def by_webhook(n: int) -> tuple[float, float]:
         await asyncio.sleep(SECONDS_APART * n + random.random())
-        scene.repo.rerun(tops[n], running(UNIT))
-        await scene.send_webhooks(drop=True)
-        return await scene.fail(tops[n], webhook=True) - SETTLE
-
-    async def by_poll(n: int) -> float:
-        """The jobs end at even steps through one interval between polls."""
-        await asyncio.sleep(POLL * n / BY_POLL)
-        scene.repo.rerun(tops[-1 - n], running(UNIT))
-        await scene.send_webhooks()
+        started = await scene.start_ci(tops[n], rerun=bool(n % 2), webhook=True)
         await asyncio.sleep(10)
-        return await scene.fail(tops[-1 - n], webhook=False)
+        return started, await scene.fail(tops[n], webhook=True) - SETTLE
+
+    async def by_poll(n: int) -> tuple[float, float]:
+        """CI starts and ends at even steps through the interval between polls."""
+        await asyncio.sleep(POLL * n / BY_POLL)
+        started = await scene.start_ci(tops[-1 - n], rerun=bool(n % 2))
+        await asyncio.sleep(POLL * n / BY_POLL)
+        return started, await scene.fail(tops[-1 - n], webhook=False) - SETTLE
 
     hooked, polled = await asyncio.gather(
         asyncio.gather(*map(by_webhook, range(BY_WEBHOOK))), asyncio.gather(*map(by_poll, range(BY_POLL)))
     )
-    p95 = percentile(hooked, 95)
-    figure, target = f"{percentile(hooked, 50):.2f} s, {p95:.2f} s", f"p95 within {PAST_SETTLING_SECONDS} s"
-    scores.hold(
-        "job to alert by webhook, past settling: p50, p95", figure, target, p95 <= PAST_SETTLING_SECONDS
-    )
-    scores.note(
-        "job to alert by poll, in all: p50, most", f"{percentile(polled, 50):.0f} s, {max(polled):.0f} s"
-    )
+    for way, took, rank, limits in (
+        ("webhook", hooked, 95, (SECONDS_TO_READ, SECONDS_TO_READ, PAST_SETTLING_SECONDS)),
+        ("poll", polled, 100, [POLL + 2 * SECONDS_TO_READ] * 3),
+    ):
+        started, ended = zip(*took, strict=True)
+        news = {
+            "push to card": started[::2],
+            "re-run to card": started[1::2],
+            "job to alert, past settling": ended,
+        }
+        for (name, seconds), limit in zip(news.items(), limits, strict=True):
+            worst = percentile(seconds, rank)
+            figure = f"{percentile(seconds, 50):.1f} s, {worst:.1f} s"
+            scores.hold(f"by {way}, {name}: p50, p{rank}", figure, f"{limit:g} s", worst <= limit)
     told = len(scene.news())
     scores.hold("messages", told, "one for each failure", told == BY_WEBHOOK + BY_POLL)
 
 
 async def scale(options: argparse.Namespace, scores: Scores) -> None:
-    for stacks in options.stacks or (100, 1000):
+    """Under 1,000 PRs, a re-run that no webhook reports waits for up to ten polls, which this does not allow for."""
+    for stacks in options.stacks or [5000]:
         scores.heading(f"{stacks:,} stacks of {options.depth} PRs, with default settings")
-        async with watched(stacks, options.depth, scores) as scene, busy_and_limited(scene):
+        polls = 1 + options.polls + POLLS_FOR_THE_DELAYS
+        async with watched(stacks, options.depth, scores, polls=polls) as scene, busy_and_limited(scene):
             await idle(scene, options.polls, scores)
             scores.load()
             await delays(scene, scores)
@@ -289,7 +253,7 @@ async def overload(options: argparse.Namespace, scores: Scores) -> None:
             tops = [stack[-1] for stack in scene.stacks[4::5]][:6]
             pushes, failures = [], []
             for pull in tops:
-                pushes.append(await scene.push(pull))
+                pushes.append(await scene.start_ci(pull))
                 await asyncio.sleep(random.uniform(0, poll))
                 failures.append(await scene.fail(pull, webhook=False))
                 await asyncio.sleep(random.uniform(0, poll))
@@ -310,14 +274,27 @@ async def kills(options: argparse.Namespace, scores: Scores) -> None:
             await rig.start(SERVE_UNPACED, **settings)
         await rig.connected()
 
+        # Stacks that are ten apart share a channel. In every other such pair, both get the same error at once.
+        pairs = [(tops[n], tops[n + 10]) for n in range(stacks - 10) if n // 10 % 2 == 0]
+        errors = {
+            pull: f"broke_{spelled((pair[0] if n % 2 else pull).number)}"
+            for n, pair in enumerate(pairs)
+            for pull in pair
+        }
+
         async def break_them() -> None:
-            for n, pull in enumerate(tops):
-                scene.repo.push(pull, *ci(raising(UNIT, f"broke_{spelled(pull.number)}")))
-                await scene.send_webhooks(drop=n % 2 == 0)
-                await asyncio.sleep(0.4)
+            for n, pair in enumerate(pairs):
+                for pull in pair:
+                    scene.repo.push(pull, *ci(raising(UNIT, errors[pull])))
+                    await scene.send_webhooks(drop=n % 4 < 2)
+                await asyncio.sleep(0.8)
+
+        def times_told() -> list[int]:
+            news = scene.news()
+            return [sum(error in text for _, text in news) for error in set(errors.values())]
 
         def untold() -> int:
-            return sum(not scene.alerts(pull) for pull in tops)
+            return times_told().count(0)
 
         breaking, started = asyncio.create_task(break_them()), monotonic()
         while untold() and monotonic() - started < stacks * 0.4 + 120:
@@ -332,8 +309,11 @@ async def kills(options: argparse.Namespace, scores: Scores) -> None:
         with suppress(TimeoutError):
             await until(lambda: not untold(), "the last alerts", 120)
         await asyncio.sleep(25)  # Time for a dead replica's tasks to be taken over, and to repeat themselves.
-        repeated = sum(max(len(scene.alerts(pull)) - 1, 0) for pull in tops)
-        others = len(scene.news()) - (stacks - untold()) - repeated
+        repeated = sum(max(times - 1, 0) for times in times_told())
+        others = len(scene.news()) - sum(times_told())
+        scores.note(
+            "errors, and those that two watches of a channel met", f"{len(times_told())}, {len(pairs) // 2}"
+        )
         scores.note("kills", f"{killed} in {took:.0f} s")
         scores.note(
             "sends of unknown outcome, looked for in the channel", rig.slack.count("conversations.history")
