@@ -23,6 +23,14 @@ places = st.integers(0, 2)
 CLEAN = dict.fromkeys(JOBS, frozenset())
 
 
+def as_it_is(question, answer):
+    return answer
+
+
+def in_an_outage(question, answer):
+    return Unavailable("down", True) if isinstance(question, ChecksOf) else answer
+
+
 class Watching(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
@@ -35,6 +43,7 @@ class Watching(RuleBasedStateMachine):
         self.told = set()  # Told, and not fixed since.
         self.comparisons = {name: set() for name in BUGS}
         self.keys = set()
+        self.triaged = {}
         self.look()
 
     def open_pull(self, place):
@@ -59,9 +68,7 @@ class Watching(RuleBasedStateMachine):
 
     @rule()
     def look_during_an_outage(self):
-        update = self.update(
-            lambda question, answer: Unavailable("down", True) if isinstance(question, ChecksOf) else answer
-        )
+        update = self.update(in_an_outage)
         assert not update.fixed and not update.alert
 
     @rule(seconds=st.sampled_from([0, 5, 30]))
@@ -71,7 +78,7 @@ class Watching(RuleBasedStateMachine):
             for job, bugs in found.items():
                 for name in () if isinstance(bugs, str) else bugs:
                     self.comparisons[name].add((number, job))
-        update = self.update(lambda question, answer: answer)
+        update = self.update(as_it_is)
         for entry in update.fixed:
             name = entry.cause.failure.fingerprint
             now = [self.shown[number][job] for number, job in self.comparisons[name] if number in self.shown]
@@ -111,7 +118,10 @@ class Watching(RuleBasedStateMachine):
     def update(self, spoil):
         subjects = []
         for number, pull in self.table.pulls.items():
-            triaged = self.table.triage(number, spoil)
+            # Each change adds a run. Every log is there at once, so these few minutes change no verdict.
+            if (key := (number, spoil, len(self.table.runs))) not in self.triaged:
+                self.triaged[key] = self.table.triage(number, spoil)
+            triaged = self.triaged[key]
             landed = pull.state is PullState.LANDED
             subjects.append(subject_of(number, triaged.report.causes, triaged, "main", landed=landed))
         update = advance(

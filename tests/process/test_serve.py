@@ -3,9 +3,11 @@
 import asyncio
 import signal
 from contextlib import AsyncExitStack
+from dataclasses import replace
 
 import pytest
 
+from stackwatch.app.watching.deliver import SHOWS_IF_UNANSWERED
 from stackwatch.store.connection import connect
 from stackwatch.store.embedded import ensure_server_binary
 from stackwatch.store.store import Store
@@ -61,6 +63,16 @@ class Stage:
         await chat.next(kind="post")
         await chat.next(kind="edit")
 
+    async def age_the_send(self):
+        """Let the time pass in which a send that a crash cut short may yet show. The crash must have left that mark."""
+        outbox, channel = self.store.outbox, f"slack:{self.slack.channel}"
+        [(number, item)] = (one for one in (await outbox.queued(channel)).items() if one[1].maybe_sent_at)
+        assert item.may_show_until - item.maybe_sent_at == SHOWS_IF_UNANSWERED
+        aged = replace(
+            item, maybe_sent_at=item.maybe_sent_at - SHOWS_IF_UNANSWERED, may_show_until=item.maybe_sent_at
+        )
+        assert await outbox.revise(channel, {number: item}, {number: aged})
+
     async def told_once(self, chat, words):
         """The alert has come, and a later one has come behind it with no repeat in between."""
         assert words in await chat.next(kind="post")
@@ -100,6 +112,8 @@ async def test_a_crash_loses_and_repeats_nothing(stage, moment):
         slack.fail_next(Fault.HANG if moment == "after the commit" else Fault.HANG_AFTERWARDS)
         await until(lambda: slack.count("chat.postMessage") > posts, "the send")
     await kill(server)
+    if moment == "after the commit":
+        await stage.age_the_send()
     await stage.serve(slack)
     await stage.told_once(slack, "KeyError")
 

@@ -28,9 +28,11 @@ from tests.simulation.episodes import ERRORS, record
 from tests.simulation.services import Chat, GitHub, redis_through, refusal
 
 # An await can go wrong before or after its request takes effect. A stall lets a second replica take the task.
-FAULTS = ("crash before", "crash after", "stall before", "stall after", "lost request", "lost reply")
+# A pause keeps its task, while other replicas go on with theirs.
+FAULTS = ("crash before", "crash after", "stall before", "stall after", "pause", "lost request", "lost reply")
 LATE_POSTS = ("late post", "late post after an error")
 STALL_SECONDS = (0, 11, 25, 55, 90)
+PAUSE_SECONDS = 1
 MOST_ROUNDS = 20
 CONFIG = Config(default_repo="acme/widgets")
 
@@ -195,7 +197,7 @@ class _Run:
         result = effect()
         if service in ("post", "edit"):
             del self._stalled_for[asyncio.current_task()]
-        if fault in ("crash after", "stall after"):
+        if fault in ("crash after", "stall after", "pause"):
             await self._halt(fault)
         if fault == "lost reply":
             raise self._error(service, took_effect=True)
@@ -224,14 +226,15 @@ class _Run:
         return refusal("unknown", unanswered=unanswered)
 
     async def _halt(self, fault):
-        """Stop the running task, with no tidying up, and hand its name to another replica."""
+        """Stop the running task, with no tidying up. But for a pause, hand its name to another replica."""
         task, resumed = asyncio.current_task(), asyncio.Event()
         if fault.startswith("crash"):
             self._schedule(self._tasks[task], self._clock() + REDELIVERY)
         else:
-            seconds = self._rng.choice(STALL_SECONDS)
+            seconds = PAUSE_SECONDS if fault == "pause" else self._rng.choice(STALL_SECONDS)
             self._stalled_for[task] += seconds + 1e-6
-            self._schedule(self._tasks[task], self._clock())  # Sooner than a lease would let it.
+            if fault != "pause":
+                self._schedule(self._tasks[task], self._clock())  # Sooner than a lease would let it.
             self._at(self._clock() + timedelta(seconds=seconds), lambda: self._until_it_yields(resumed.set))
         self._yielded.set()
         await resumed.wait()
