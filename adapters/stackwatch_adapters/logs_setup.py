@@ -84,6 +84,8 @@ class _RedisFailures(logging.Filter):
 
     def filter(self, record: logging.LogRecord) -> bool:
         error = record.exc_info[1] if record.exc_info else None
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
         if not (record.name.startswith("docket") and isinstance(error, RedisError)):
             return True
         if monotonic() < self._next_at:

@@ -47,7 +47,7 @@ async def open_redis(settings: Settings, *, for_watching: bool = False) -> Async
         redis = connect(url)
         exits.push_async_callback(redis.aclose)
         try:
-            await redis.ping()
+            await redis.echo("")  # A server that cannot save refuses PING, and can still be exported.
         except RedisError as error:
             reason = masker(settings.secrets())(str(error)).rstrip(".")
             raise Problem(

@@ -65,3 +65,25 @@ tests:
         exp_samples:
           - {labels: '{alertname="StackwatchRedisUnusable"}', value: 1}
           - {labels: '{alertname="StackwatchRedisEmptied"}', value: 1}
+
+  - name: an import ends the alert of an emptied Redis, even if the backup is a few watches short
+    interval: 1m
+    input_series:
+      - {series: 'up{job="stackwatch"}', values: 1+0x30}
+      - {series: stackwatch_lost_watches, values: 0+0x10 5+0x9 0+0x9}
+      - {series: stackwatch_data_since_seconds, values: 100+0x10 700+0x9 100+0x9}
+      - {series: stackwatch_watches, values: 5+0x10 0+0x9 4+0x9}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS)
+        eval_time: 15m
+        exp_samples: [{labels: '{alertname="StackwatchRedisEmptied"}', value: 1}]
+      - {expr: ALERTS, eval_time: 30m, exp_samples: []}
+
+  - name: a start while Redis is away, and an unwatch later on, is no loss
+    interval: 1m
+    input_series:
+      - {series: 'up{job="stackwatch"}', values: 1+0x30}
+      - {series: stackwatch_data_since_seconds, values: NaN NaN 100+0x28}
+      - {series: stackwatch_watches, values: 0 0 5+0x10 4+0x17}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 30m, exp_samples: []}

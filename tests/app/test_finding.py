@@ -84,3 +84,14 @@ async def test_dependabots_missing_secret_is_explained_and_not_excused(world):
     pull.author = "dependabot[bot]"
     answer = await world.say("refresh 1")
     assert "Dependabot's runs get no Actions secrets" in answer and "clear to land" not in answer
+
+
+async def test_an_answer_names_a_repository_that_is_not_the_channels_own(world, stack):
+    other = world.hub.repo("acme/api")
+    other.commit(job())
+    other.open(job())
+    assert " acme/api#1 " in await world.say("api#1")
+    assert "acme/" not in await world.say("widgets#1")
+    await world.say("repo acme/api")
+    assert "acme/" not in await world.say("1")
+    assert " acme/widgets#1 " in await world.say("widgets#1")

@@ -4,9 +4,11 @@ import asyncio
 import socket
 from dataclasses import replace
 from datetime import timedelta
+from unittest.mock import AsyncMock
 
 import pytest
 from prometheus_client import REGISTRY
+from redis.exceptions import OutOfMemoryError
 
 from stackwatch.app.ports import Task
 from stackwatch.app.watching.gauges import measure
@@ -16,9 +18,9 @@ from stackwatch.store import backup
 from stackwatch.store.connection import connect
 from stackwatch.store.health import Health
 from stackwatch.store.store import Store
-from stackwatch_adapters.doctor.examine import _stored_data
-from stackwatch_adapters.doctor.storage import examine_redis
-from stackwatch_adapters.main import open_bot
+from stackwatch.store.watches import Watches
+from stackwatch_adapters.doctor.storage import examine_data, examine_redis
+from stackwatch_adapters.main import open_bot, open_redis
 from stackwatch_adapters.settings import Settings
 from tests.harness.bugs import NO_KEY, job
 from tests.harness.chat import until
@@ -64,6 +66,8 @@ async def gauge(world, name):
         (("--rename-command", "XAUTOCLAIM", ""), "too old", False),
         (("--user", "default", "on", "nopass", "~*", "resetchannels", "+@all"), "pub/sub", False),
         (("--user", "default", "on", "nopass", "~*", "resetchannels", "&stack*", "+@all"), "pub/sub", False),
+        (("--user", "default", "on", "nopass", "~*", "&*", "+@all", "-@transaction"), "transactions", False),
+        (("--user", "default", "on", "nopass", "~*", "&*", "+@all", "-@scripting"), "scripts", False),
         (("--maxmemory", "1"), "full", True),
         (("--min-replicas-to-write", "1"), "too few replicas", True),
     ],
@@ -141,12 +145,73 @@ async def test_an_emptied_redis_is_told_once_and_shows_until_the_import(world, s
     await world.advance()
     assert "lost this channel's watches" in world.take()
     assert await gauge(world, "lost_watches") == 2 and await gauge(world, "data_since_seconds") > since
-    assert [(one.ok, "lost 2 watches" in one.detail) for one in await _stored_data(world.redis)] == [
-        (False, True)
-    ]
+    assert [
+        (one.ok, "lost 2 watches" in one.detail) for one in await examine_data(world.redis, world.clock())
+    ] == [(False, True)]
 
     await backup.restore(world.redis, saved)
+    assert await gauge(world, "lost_watches") == 0 and await gauge(world, "data_since_seconds") == since
+
+
+async def test_watching_again_ends_the_loss_and_a_later_import_doubles_nothing(world, stack):
+    for what in ("1", "repo", "author author-b"):
+        await world.watch(what)
+    await world.advance(seconds=10)
+    saved, before = await backup.export(world.redis), await world.bot.store.watches.count()
+    await world.redis.flushall()
+    await world.advance(seconds=10)
+    world.take()
+
+    for what in ("2", "repo"):
+        await world.watch(what)
     assert await gauge(world, "lost_watches") == 0
+    assert [one.watch.author for one in (await backup.restore(world.redis, saved)).watches] == ["author-b"]
+    assert await world.bot.store.watches.count() == before
+
+
+async def test_an_import_that_broke_off_sends_a_waiting_alert_once(world, stack, monkeypatch):
+    await world.watch("1")
+    await world.say("mute")
+    world.repo.push(stack[2], job(NO_KEY))
+    await world.next_poll()
+    saved = await backup.export(world.redis)
+    await world.redis.flushall()
+    with monkeypatch.context() as full, pytest.raises(OutOfMemoryError):
+        full.setattr(Watches, "save", AsyncMock(side_effect=OutOfMemoryError))
+        await backup.restore(world.redis, saved)
+    await backup.restore(world.redis, saved)
+    assert len(saved.letters) == 1 and (await backup.export(world.redis)).letters == saved.letters
+
+
+async def test_doctor_says_what_redis_holds_and_names_a_long_mute(world, stack):
+    async def said():
+        return [(one.warning, one.detail) for one in await examine_data(world.redis, world.clock())]
+
+    assert "no watch. If it should, it was emptied" in (await said())[0][1]
+    await world.watch("1")
+    await world.say("mute 8h")
+    assert len(await said()) == 1
+    await world.say("mute 30d")
+    held, muted = await said()
+    assert "1 watch, and its data dates from" in held[1] and muted[0] and "is muted until" in muted[1]
+
+
+async def test_a_redis_that_cannot_save_is_named_and_can_be_exported(odd_server, tmp_path):
+    url = await odd_server("--save", "3600 1")
+    (tmp_path / "dump.rdb").mkdir()  # So that no snapshot can take its place.
+    async with connect(url) as redis:
+        await redis.bgsave()
+        while (await redis.info())["rdb_bgsave_in_progress"]:  # noqa: ASYNC110 - another process saves.
+            await asyncio.sleep(0.01)
+    async with open_redis(Settings(redis_url=url)) as (_, redis):
+        assert "cannot save" in await Health(redis).trouble()
+        assert (await backup.export(redis)).watches == ()
+
+
+async def test_a_full_redis_gets_no_card_for_a_watch_that_it_cannot_keep(world, stack, configure):
+    await configure("maxmemory", 1)
+    assert "Redis is full" in await world.chat.ask("watch 1")
+    assert "#3" in await world.chat.ask("mine author-a")
 
 
 async def test_ending_the_last_watch_is_no_loss(world, stack):

@@ -73,3 +73,15 @@ async def test_a_mark_does_not_cover_the_same_exit_code_from_another_step(world)
     assert (await cause_of(world, pull))["verdict"] == "known"
     earlier = stepped(WINDOWS, Step("./configure", "failure"), Step("./smoke", "skipped"))
     assert (await cause_of(world, world.repo.open(job(), earlier)))["verdict"] == "unknown"
+
+
+@pytest.mark.parametrize("chat", ["discord"], indirect=True)
+async def test_no_server_marks_for_the_others_until_the_operator_has_named_them(world):
+    world.repo.commit(job(), failed(WINDOWS))
+    cause = (await world.answer("trunk")).data()["causes"][0]["id"]
+    assert "Marked by" in await world.say(f"known {cause}")
+
+    world.chat.joined = [{"id": server, "unavailable": True} for server in (world.chat.guild, "42")]
+    await world.restart()
+    for typed in (f"known {cause} 90d", f"known off {cause}"):
+        assert "DISCORD_GUILDS" in await world.say(typed)

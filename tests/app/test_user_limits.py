@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from stackwatch.app.commands import rate_limits
+from stackwatch.app.commands import new_watches, rate_limits
 from stackwatch.app.commands.rate_limits import COLD_READS_A_MINUTE
 from stackwatch.app.commands.verbs import VERBS
 from stackwatch.model.commands import ListWatches
 from stackwatch.views.help import help_
+from stackwatch_adapters.sandbox import running
+from tests.harness.bugs import TEST, job
 
 
 @pytest.mark.parametrize("typed", ["acme/nothing-{}#1", "watch 90{}", "repo acme/nothing-{}"])
@@ -49,3 +51,19 @@ async def test_whoever_has_had_their_share_waits_once_the_quota_is_scarce(world,
     assert "clear to land" in await world.say("refresh 3")  # Until this reading, it seemed plentiful.
     assert "5 requests an hour once half of it is gone" in await world.say("refresh 3")
     assert "clear to land" in await world.say("refresh 3", user="U2")
+
+
+async def test_one_person_brings_in_only_a_few_repositories_that_the_operator_has_not_named(
+    world, stack, monkeypatch
+):
+    monkeypatch.setattr(new_watches, "MOST_REPOS_OF_ONE_PERSON", 1)
+    for name in ("other/one", "other/two"):
+        world.hub.repo(name).commit(job())
+    world.hub.named("other/two").open(running(TEST))
+    await world.watch("trunk other/one")
+    for typed in ("watch trunk other/two", "notify other/two#1"):
+        assert "the operator has not named" in await world.say(typed)
+    await world.watch("trunk")
+    await world.say("unwatch trunk other/one")
+    await world.watch("trunk other/two")
+    await world.watch("trunk other/one", user="U2")

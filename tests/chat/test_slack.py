@@ -14,7 +14,7 @@ from stackwatch.model.message import Section
 from stackwatch_adapters.slack import api
 from stackwatch_adapters.slack import chat as slack_chat
 from tests.chat.support import ANSWER, PULL, STACK, line, listening, recently, say
-from tests.harness.chat import until
+from tests.harness.chat import Fault, until
 from tests.harness.patience import PATIENCE
 from tests.harness.slack import SIGNING_SECRET, LoopbackSlack
 
@@ -166,6 +166,35 @@ async def test_a_final_reply_with_a_picture_is_posted_anew_since_an_edit_can_add
     await bot.edit(chat.channel, final.id, STACK, "key")
     edited = await chat.next()
     assert not edited.picture and "KeyError: 'obs'" in edited
+
+
+async def test_a_reply_that_slack_does_not_confirm_is_not_sent_again(chat, bot, commands):
+    chat.answers_responses = False
+    await chat.ask("13")
+    await until(lambda: commands.finished, "the command to end")
+    assert chat.count("response_url") == 1
+
+
+@pytest.mark.parametrize("late", ["first", "final"])
+async def test_a_reply_that_shows_late_leaves_one_answer(chat, bot, commands, monkeypatch, late):
+    async def pause(seconds):
+        if seconds > 5:
+            chat.catch_up()
+
+    async def script(reply):
+        if late == "first":
+            await reply(say("Reading logs"), final=False)
+        await reply(STACK)
+
+    monkeypatch.setattr("stackwatch.app.commands.late_posts.pause", pause)
+    commands.script = script
+    chat.fail_next(Fault.LATE)
+    await chat.type("stack 13")
+    await until(lambda: commands.finished, "the command to end")
+    chat.catch_up()
+    shown = [chat.take(one) for one in chat.untaken()]
+    assert [one.picture is not None for one in chat.standing.values()] == [True]
+    assert len(shown) == (2 if late == "first" else 1)
 
 
 async def test_in_peoples_own_direct_messages_nobody_is_told_to_invite_the_bot(chat, sender):

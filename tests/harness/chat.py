@@ -25,6 +25,7 @@ class Fault(Enum):
     LOST_ANSWER = auto()  # The request takes effect, and then the connection drops.
     HANG = auto()  # No effect and no answer.
     HANG_AFTERWARDS = auto()  # The request takes effect, and no answer comes.
+    LATE = auto()  # The connection drops, and the request takes effect only at `catch_up`.
     BAD_PAYLOAD = auto()  # Refused as malformed, whatever it holds.
 
 
@@ -75,6 +76,7 @@ class LoopbackChat:
         self.history_allowed = True
         self._untaken = []
         self._faults = deque()
+        self._late = []
         self._opened = []
         self._ending = asyncio.Event()
 
@@ -142,6 +144,10 @@ class LoopbackChat:
         """Spoil the bot's next posts and edits in channels, one fault each."""
         self._faults.extend(faults)
 
+    def catch_up(self):
+        while self._late:
+            self._late.pop(0)()
+
     def delete(self, message_id):
         del self.standing[message_id]
 
@@ -187,8 +193,11 @@ class LoopbackChat:
         fault = self._faults.popleft() if self._faults else None
         if fault is Fault.HANG:
             await self._ending.wait()
+        if fault is Fault.LATE:
+            self._late.append(write)
+            request.transport.abort()
         instead = {Fault.RATE_LIMIT: self._rate_limited, Fault.BAD_PAYLOAD: self._malformed}
-        instead |= dict.fromkeys((Fault.OUTAGE, Fault.HANG), self._outage)
+        instead |= dict.fromkeys((Fault.OUTAGE, Fault.HANG, Fault.LATE), self._outage)
         response = instead.get(fault, write)()
         if fault is Fault.HANG_AFTERWARDS:
             await self._ending.wait()

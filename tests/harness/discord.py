@@ -41,6 +41,7 @@ class Interaction:
 
 class LoopbackDiscord(LoopbackChat):
     platform, user = "discord", "700000000000000003"
+    joined = ()  # The servers that a new session is told of.
     channel, other_channel, guild = "700000000000000010", "700000000000000020", GUILD
 
     def __init__(self):
@@ -165,7 +166,7 @@ class LoopbackDiscord(LoopbackChat):
             await socket.close(code=4014)
         else:
             self.identifies += op == 2
-            ready = {"user": BOT, "guilds": [], "application": {"id": APP, "flags": 0}}
+            ready = {"user": BOT, "guilds": self.joined, "application": {"id": APP, "flags": 0}}
             ready |= {"session_id": "loopback", "resume_gateway_url": self._gateway_url()}
             await self._dispatch(socket, "READY" if op == 2 else "RESUMED", ready)
             self._opened.append(socket)

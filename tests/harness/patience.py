@@ -1,5 +1,6 @@
 """Limits on real time. In a test they only end a hang, so none is near what a busy machine needs."""
 
+import asyncio
 import importlib
 
 PATIENCE = 240
@@ -23,3 +24,4 @@ def lift_limits(monkeypatch):
     for limit in LIMITS:
         module, _, name = limit.rpartition(".")
         monkeypatch.setattr(importlib.import_module(module), name, PATIENCE)
+    monkeypatch.setattr("stackwatch.app.commands.late_posts.pause", lambda seconds: asyncio.sleep(0))

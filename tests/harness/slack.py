@@ -58,6 +58,7 @@ class LoopbackSlack(LoopbackChat):
         self.keeps_metadata = True
         self.polls_until_processed = 0
         self.refuse_responses = 0
+        self.answers_responses = True
         self._numbers = itertools.count(1)
         self._history = {}  # By ts.
         self._directs = set()
@@ -204,6 +205,8 @@ class LoopbackSlack(LoopbackChat):
         else:
             how = {"private": body.get("response_type") != "in_channel", "parent": body.get("thread_ts")}
             self._show(self._read(body, "reply", url.channel, self._ts(), **how))
+        if not self.answers_responses:
+            request.transport.abort()
         return web.Response(text="ok")
 
     async def _receive_file(self, request):

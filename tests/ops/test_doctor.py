@@ -2,6 +2,7 @@ import asyncio
 import os
 import sys
 from asyncio.subprocess import PIPE
+from unittest.mock import Mock
 
 import pytest
 
@@ -141,10 +142,9 @@ async def test_doubtful_choices_are_warned_of(doctor, discord):
     assert "Re-runs" in warnings(await doctor(**discord.settings(), STACKWATCH_RERUN_USERS="*"))
 
 
-@pytest.mark.parametrize("servers", ["", LoopbackDiscord.guild])
-async def test_marks_that_any_server_may_make_are_warned_of(doctor, discord, servers):
-    warned = warnings(await doctor(**discord.settings() | {"DISCORD_GUILDS": servers}))
-    assert ("Known failures" in warned) == (not servers)
+async def test_a_machine_without_a_folder_for_large_logs_fails(doctor, monkeypatch):
+    monkeypatch.setattr("tempfile.gettempdir", Mock(side_effect=FileNotFoundError))
+    assert "TMPDIR" in failures(await doctor())["Temporary files"]
 
 
 @pytest.mark.parametrize(

@@ -93,7 +93,8 @@ def test_secrets_that_no_setting_lists_are_known_by_shape(text, masked):
 
 def test_a_redis_that_keeps_refusing_the_scheduler_takes_one_line(capsys):
     configure_logging(Settings())
-    for error in [ReadOnlyError("You can't write")] * 50 + [ValueError("a bug")]:
+    refusal = ReadOnlyError("You can't write")
+    for error in [refusal, ExceptionGroup("in a task group", [refusal])] * 25 + [ValueError("a bug")]:
         logging.getLogger("docket.worker").error("in the loop", exc_info=error)
 
     first, *rest = capsys.readouterr().err.splitlines()

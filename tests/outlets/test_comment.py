@@ -197,13 +197,14 @@ async def test_a_token_that_may_not_write_gets_the_permission_and_the_summary(hu
     assert "KeyError" in summary()
 
 
-async def test_a_private_repositorys_incident_stays_off_the_page(hub, repo, monkeypatch):
+async def test_a_private_repositorys_incident_stays_off_the_page(hub, repo, monkeypatch, tmp_path):
     for name, private in (("acme/status", False), ("acme/secrets", True)):
         hub.repo(name, private=private).issue(f"Trouble in {name}", labels=["ci: sev"])
     monkeypatch.setenv("STACKWATCH_SEV_REPOS", "acme/status,acme/secrets")
     pull = repo.open(job(NO_KEY))
     await comment("1")
     assert "acme/status" in text_on(pull) and "secrets" not in text_on(pull)
+    assert (await Program(tmp_path).run("ci", 1, "--markdown")).out == text_on(pull)
 
 
 async def test_a_wrong_call_is_explained(hub, workflow, monkeypatch):

@@ -101,7 +101,10 @@ class Gateway(discord.Client):
     async def _answer(self, interaction: discord.Interaction, text: str, *, clicked: bool) -> None:
         rights = interaction.permissions
         may_manage = rights.administrator or rights.manage_channels or rights.manage_messages
-        request = Request(_channel(interaction), str(interaction.user.id), text, clicked, may_manage)
+        is_unvouched = not self._served and len(self.guilds) > 1
+        request = Request(
+            _channel(interaction), str(interaction.user.id), text, clicked, may_manage, is_unvouched
+        )
         served = self._serves(interaction)
         reply = DiscordReply(interaction, f"/{self._command}", served and self._commands.is_public(request))
         reply.replaces_clicked = served and clicked and text.startswith("refresh:")

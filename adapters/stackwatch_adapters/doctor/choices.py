@@ -16,14 +16,9 @@ def examine_settings(settings: Settings) -> Iterator[Diagnosis]:
     if settings.github_app_id and settings.github_token:
         detail = "GITHUB_TOKEN is not used, as an App is set too. Remove one of them."
         yield Diagnosis("GitHub sign-in", True, detail, warning=True)
-    if settings.discord_token and not settings.discord_guilds:
-        detail = (
-            "Any Discord server that invites the bot may mark them, for every channel. Set DISCORD_GUILDS."
-        )
-        yield Diagnosis("Known failures", True, detail, warning=True)
-        if "*" in settings.rerun_users:
-            detail = "Anyone in any Discord server that invites the bot may re-run jobs. Set DISCORD_GUILDS."
-            yield Diagnosis("Re-runs", True, detail, warning=True)
+    if settings.discord_token and not settings.discord_guilds and "*" in settings.rerun_users:
+        detail = "Anyone in any Discord server that invites the bot may re-run jobs. Set DISCORD_GUILDS."
+        yield Diagnosis("Re-runs", True, detail, warning=True)
     yield _webhook(settings)
 
 

@@ -16,17 +16,13 @@ from stackwatch.github import GitHub
 from stackwatch.model.diagnosis import Diagnosis
 from stackwatch.model.errors import BadCall, NotFound, Problem
 from stackwatch.model.message import Line, Message, Span
-from stackwatch.model.text import count
-from stackwatch.store.inspection import problems
-from stackwatch.store.losses import Losses
 from stackwatch_adapters.doctor import choices
-from stackwatch_adapters.doctor.storage import examine_redis
+from stackwatch_adapters.doctor.storage import examine_data, examine_redis, examine_temporary_files
 from stackwatch_adapters.logs_setup import masker
-from stackwatch_adapters.main import make_chats, open_github, open_redis
+from stackwatch_adapters.main import make_chats, now, open_github, open_redis
 from stackwatch_adapters.settings import Settings
 
 PATIENCE_SECONDS = 90
-MOST_TROUBLES = 20
 TEST_MESSAGE = Message(Line((Span("A test from stackwatch doctor: alerts can reach this channel."),)))
 
 log = structlog.get_logger()
@@ -42,7 +38,11 @@ async def diagnose(settings: Settings, *, post: str | None = None) -> list[Diagn
             for platform in _platforms(settings)
         ),
     )
-    found = [*choices.examine_settings(settings), *(one for part in parts for one in part)]
+    found = [
+        *choices.examine_settings(settings),
+        *examine_temporary_files(),
+        *(one for part in parts for one in part),
+    ]
     mask = masker(settings.secrets())
     return [replace(one, detail=mask(one.detail)) for one in found]
 
@@ -77,7 +77,7 @@ async def _redis_and_github(settings: Settings) -> list[Diagnosis]:
             ]
         return [
             *await _guarded("Redis", examine_redis(redis, _place_of_redis(settings))),
-            *await _guarded("Stored data", _stored_data(redis)),
+            *await _guarded("Stored data", examine_data(redis, now())),
             *await _guarded("GitHub", _github(settings, redis)),
         ]
 
@@ -87,21 +87,6 @@ def _place_of_redis(settings: Settings) -> str:
         return f"as the embedded server, in {settings.data_dir}"
     parts = urlsplit(settings.redis_url)
     return f"at {parts.netloc.rpartition('@')[2] or parts.path}"
-
-
-async def _stored_data(redis: Redis) -> list[Diagnosis]:
-    name, found = "Stored data", await problems(redis)
-    if lost := await Losses(redis).count():
-        detail = f"Redis was emptied within the last day, which lost {count(lost, 'watch', 'watches')}"
-        return [
-            Diagnosis(name, False, f"{detail}: run `stackwatch import` on a backup, or watch them again.")
-        ]
-    shown = found[:MOST_TROUBLES]
-    if len(found) > len(shown):
-        shown.append(f"And {len(found) - len(shown):,} more.")
-    return [Diagnosis(name, True, one, warning=True) for one in shown] or [
-        Diagnosis(name, True, "Every record can be read, and no message is undeliverable.")
-    ]
 
 
 async def _github(settings: Settings, redis: Redis) -> list[Diagnosis]:

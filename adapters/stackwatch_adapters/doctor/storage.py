@@ -1,16 +1,25 @@
-"""Whether this Redis will keep what it is given."""
+"""Whether Redis will keep what it is given, what it holds, and whether large logs have somewhere to wait."""
 
-from collections.abc import Mapping
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from redis.asyncio import Redis
 from redis.exceptions import ResponseError
 
 from stackwatch.model.diagnosis import Diagnosis
+from stackwatch.model.text import count
 from stackwatch.store.cache import NEARLY_FULL
 from stackwatch.store.health import Health
+from stackwatch.store.inspection import problems
+from stackwatch.store.store import Store
 
 Info = Mapping[str, Any]
+MOST_TROUBLES = 20
+LONG_MUTE = timedelta(days=1)
+ROOM_FOR_LOGS = 500 << 20
 
 
 async def examine_redis(redis: Redis, place: str) -> list[Diagnosis]:
@@ -67,3 +76,43 @@ def _memory(info: Info) -> Diagnosis:
         detail = f"It uses {usage}, which leaves no room for the cache: raise its `maxmemory`."
         return Diagnosis(name, True, detail, warning=True)
     return Diagnosis(name, True, f"Nothing is evicted. It uses {usage}.")
+
+
+async def examine_data(redis: Redis, now: datetime) -> list[Diagnosis]:
+    name, store, found = "Stored data", Store(redis), await problems(redis)
+    found += (
+        f"{state.channel.key} is muted until {state.muted_until:%d %b %H:%M} UTC. `/ci unmute` there ends that."
+        for state in await store.channels.all()
+        if state.muted_until and state.muted_until > now + LONG_MUTE
+    )
+    warnings = found[:MOST_TROUBLES]
+    if len(found) > len(warnings):
+        warnings.append(f"And {len(found) - len(warnings):,} more.")
+    held = Diagnosis(name, True, await _contents(store))
+    if lost := await store.losses.count():
+        detail = f"Redis was emptied within the last day, which lost {count(lost, 'watch', 'watches')}"
+        held = Diagnosis(name, False, f"{detail}: run `stackwatch import` on a backup, or watch them again.")
+    return [held, *(Diagnosis(name, True, one, warning=True) for one in warnings)]
+
+
+async def _contents(store: Store) -> str:
+    """A Redis that was emptied while the bot was down looks like a new one, so only the operator can tell."""
+    watches, since = await store.watches.count(), await store.losses.data_since()
+    age = (
+        f", and its data dates from {datetime.fromtimestamp(since, UTC):%d %b %Y %H:%M} UTC" if since else ""
+    )
+    if watches:
+        return f"It holds {count(watches, 'watch', 'watches')}{age}."
+    return f"It holds no watch{age}. If it should, it was emptied: run `stackwatch import` on a backup."
+
+
+def examine_temporary_files() -> Iterator[Diagnosis]:
+    name, cure = "Temporary files", "Set TMPDIR to a folder on disk that this user can write to."
+    try:
+        folder = tempfile.gettempdir()
+    except OSError:
+        yield Diagnosis(name, False, f"No folder takes them, so no large log can be read. {cure}")
+        return
+    if (free := shutil.disk_usage(folder).free) < ROOM_FOR_LOGS:
+        detail = f"{folder} has {free >> 20} MB free, and large logs wait there to be read. {cure}"
+        yield Diagnosis(name, True, detail, warning=True)

@@ -53,9 +53,13 @@ class SlackApi:
         self._bot_id: str | None = None
 
     async def post(
-        self, channel: str, message: Message, key: str | None = None, thread: str | None = None
+        self, channel: str, message: Message, key: str, thread: str | None = None, *, is_reply: bool = False
     ) -> str:
+        """Metadata marks what the bot says of its own accord. A reply is found by its first block's id."""
+
         async def send(body: Json) -> AsyncSlackResponse:
+            if is_reply:
+                body.pop("metadata", None)
             return await self.client.chat_postMessage(channel=channel, thread_ts=thread, **body | NO_PREVIEWS)
 
         try:

@@ -1,10 +1,15 @@
 """The way back to whoever typed a command or pressed a button."""
 
+import secrets
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
 
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 
+from stackwatch.app.commands.late_posts import shown_late
 from stackwatch.model.errors import NotDelivered, Refusal
 from stackwatch.model.message import Message
 from stackwatch_adapters.rendering import tidy
@@ -28,6 +33,7 @@ class SlackReply:
     replaces_clicked: bool = False
     thread: str | None = None
     _interim: str | None = None
+    _find_interim: Callable[[], Awaitable[str | None]] | None = None  # Set if Slack did not confirm it.
 
     async def __call__(self, message: Message, *, private: bool = False, final: bool = True) -> None:
         message = tidy(message, self.command)
@@ -47,20 +53,31 @@ class SlackReply:
         if self._interim and not (final and message.grid):
             await self.api.edit(self.channel, self._interim, message)
             return
-        posted = await self.api.post(self.channel, message, thread=self.thread)  # An edit can add no picture.
+        key, since = secrets.token_hex(8), datetime.now(UTC)
+        try:  # An edit can add no picture.
+            posted = await self.api.post(self.channel, message, key, self.thread, is_reply=True)
+        except NotDelivered as refused:
+            look = partial(shown_late, refused, partial(self.api.find, self.channel, key, since, self.thread))
+            if refused.refusal is Refusal.UNKNOWN and not final:  # The answer does not wait for it.
+                self._find_interim = look
+                return
+            if not (posted := await look() or ""):
+                raise
         await self._delete_interim()
         self._interim = posted
 
     async def _delete_interim(self) -> None:
-        if self._interim:
+        if interim := await self._find_interim() if self._find_interim else self._interim:
             with suppress(NotDelivered):
-                await self.api.delete(self.channel, self._interim)
+                await self.api.delete(self.channel, interim)
 
     async def _respond(self, message: Message, how: Json) -> None:
-        # These URLs do not say reliably why they refuse, so any failure earns one try in plain text.
+        # These URLs do not say reliably why they refuse, so any refusal earns one try in plain text.
         try:
             await self._send(render.rich(message) | how)
-        except NotDelivered:
+        except NotDelivered as refused:
+            if refused.unanswered:  # It may yet appear, and there is no looking for it.
+                raise
             await self._send(render.plain(message) | how)
 
     async def _send(self, body: Json) -> None:

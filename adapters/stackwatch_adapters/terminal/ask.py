@@ -10,6 +10,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from stackwatch.app.access import for_the_public
 from stackwatch.app.commands.queries import Answer, Asker, ask
 from stackwatch.model.commands import Help, PullRef, Query, ShowCause, ShowMine, ShowPull
 from stackwatch.model.errors import BadCall, Problem
@@ -45,7 +46,9 @@ def ask_github(
         )
     settings = prepare(settings, checkout.repo if checkout else None)
     with shell_errors():
-        answer = run_tidily(_answer(settings, words, checkout if query is None else None, seconds))
+        answer = run_tidily(
+            _answer(settings, words, checkout if query is None else None, seconds, as_markdown)
+        )
     if as_json:
         print(json.dumps(answer.data()))
     elif as_markdown:
@@ -85,13 +88,14 @@ def _query(words: str, default_pull: PullRef | None = None) -> Query | Help | No
 
 
 async def _answer(
-    settings: Settings, words: str, checkout: LocalCheckout | None, seconds: float | None
+    settings: Settings, words: str, checkout: LocalCheckout | None, seconds: float | None, is_public: bool
 ) -> Answer:
     """`seconds` is how long to wait for a verdict, if at all."""
     pushed = pushed_commit() if checkout and seconds else None
     errors = Console(stderr=True)
     with errors.status("Reading from GitHub") as status:
-        async with open_session(settings) as core:
+        async with open_session(settings) as own:
+            core = await for_the_public(own) if is_public else own
             query = _query(words, await pull_of(core, checkout) if checkout else None)
             assert isinstance(query, Query)
             if seconds is None:

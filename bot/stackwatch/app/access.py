@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from fnmatch import fnmatchcase
 from itertools import compress
@@ -95,15 +96,27 @@ async def allows(core: Core, channel: Channel, repo: Repo) -> bool:
         return False
     if not repo.private and not config.repos:
         return True
+    return await is_operators(core, repo)
+
+
+async def is_operators(core: Core, repo: Repo) -> bool:
+    """Whether STACKWATCH_REPO or STACKWATCH_REPOS names a repository."""
     return _is_named(core, repo.name) or await _is_default(core, repo)
 
 
 async def closed_incident_repos(core: Core, channel: Channel) -> frozenset[str]:
     """The repositories of STACKWATCH_SEV_REPOS that are private, or may be, if this channel may see none such."""
-    return frozenset() if may_see_private(core, channel) else await private_incident_repos(core)
+    return frozenset() if may_see_private(core, channel) else await _private_incident_repos(core)
 
 
-async def private_incident_repos(core: Core) -> frozenset[str]:
+async def for_the_public(core: Core) -> Core:
+    """The core for what is written on GitHub, whose readers need not be allowed into a private repository."""
+    private = await _private_incident_repos(core)
+    public = tuple(name for name in core.config.sev_repos if name not in private)
+    return replace(core, config=replace(core.config, sev_repos=public))
+
+
+async def _private_incident_repos(core: Core) -> frozenset[str]:
     """The repositories of STACKWATCH_SEV_REPOS that are private, or may be."""
 
     async def is_closed(name: str) -> bool:
@@ -157,6 +170,12 @@ async def _is_default(core: Core, repo: Repo) -> bool:
         return (await _known_repo(core, core.config.default_repo)).id == repo.id
     except (GitHubError, NotFound):
         return False
+
+
+async def is_channels_own(core: Core, channel: Channel, repo: Repo) -> bool:
+    """Whether a bare number in this channel means this repository."""
+    own = (await core.store.channels.get_or_default(channel)).repo if channel != TERMINAL else None
+    return own.id == repo.id if own else repo.name.lower() == (core.config.default_repo or "").lower()
 
 
 async def _complete(core: Core, channel: Channel, name: str | None) -> RepoRef:

@@ -23,3 +23,6 @@ class Request:
     text: str  # What was typed after `/ci`, or a button's action.
     clicked: bool = False
     may_manage: bool = True  # Whether this user may change what the channel is told.
+    may_be_a_stranger: bool = (
+        False  # It comes from one of several servers, of which the operator has named none.
+    )

@@ -1,6 +1,6 @@
 """Reading what a command is about from its words: a PR, a repository, a branch or a login."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from stackwatch.model import commands as ask
@@ -93,11 +93,15 @@ def refuse_second_pull(pull: PullRef, rest: list[str]) -> None:
             raise BadCall("Which PR do you mean, {} or {}?".format(*map(echo, shown)))
 
 
-def take_repo(words: Words) -> str:
+def _take(words: Words, read: Callable[[str], str | None], complaint: str) -> str:
     word = words.take()
-    if name := repo_name(word):
+    if name := read(word):
         return name
-    raise BadCall(f"{echo(word)} is not a repository: give OWNER/NAME or its link.")
+    raise BadCall(f"{echo(word)} {complaint}")
+
+
+def take_repo(words: Words) -> str:
+    return _take(words, repo_name, "is not a repository: give OWNER/NAME or its link.")
 
 
 def optional_repo(words: Words) -> str | None:
@@ -107,19 +111,15 @@ def optional_repo(words: Words) -> str | None:
 def take_login(words: Words) -> str:
     if not words.left:
         raise BadCall("Name the author by their GitHub login, as in “author octocat”.")
-    word = words.take()
-    if login := login_name(word):
-        return login
-    raise BadCall(f"{echo(word)} is not a GitHub login: type the name in the profile's address.")
+    return _take(words, login_name, "is not a GitHub login: type the name in the profile's address.")
 
 
 def take_branch(words: Words) -> str:
     if not words.left:
         raise BadCall("Name the branch, as in “branch release-0.6”.")
-    word = words.take()
-    if name := branch_name(word):
-        return name
-    raise BadCall(f"{echo(word)} is neither a branch nor a repository: give a branch's name, or OWNER/NAME.")
+    return _take(
+        words, branch_name, "is neither a branch nor a repository: give a branch's name, or OWNER/NAME."
+    )
 
 
 def take_trunk(words: Words) -> TrunkRef:

@@ -1,5 +1,6 @@
 """Subscriptions as one file, for backups and for moving to another server."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -27,6 +28,7 @@ class Backup:
     people: tuple[Person, ...]
     letters: tuple[OutboxItem, ...] = ()  # The ledgers count these as told.
     known: tuple[KnownFailure, ...] = ()
+    since: float | None = None  # See `Losses.data_since`.
 
 
 async def export(redis: Redis) -> Backup:
@@ -45,18 +47,24 @@ async def export(redis: Redis) -> Backup:
         tuple(await store.people.all()),
         items,
         tuple(await store.known.all()),
+        await store.losses.data_since(),
     )
 
 
 async def restore(redis: Redis, backup: Backup) -> Backup:
     """Add what is not there, and return just that. What is there is newer, so it stays."""
     store = Store(redis)
-    watches = [one for one in backup.watches if not await store.watches.exists(one.watch.id)]
+    watches = await _missing(store, backup.watches)
     channels = [state for state in backup.channels if not await store.channels.find(state.channel.key)]
     people = [one for one in backup.people if not await store.people.get(one.platform, one.user)]
     keys = {one.watch.channel.key for one in watches} | {state.channel.key for state in channels}
     new = {channel for channel in keys if not await store.watches.count_in_channel(channel)}
-    items = [item for item in backup.letters if item.channel.key in new]
+    queues = {key: await store.outbox.queued(key) for key in new}  # An import that broke off has filled them.
+    items = [
+        one
+        for one in backup.letters
+        if one.channel.key in new and one not in queues[one.channel.key].values()
+    ]
     for state in channels:
         await store.channels.update(state.channel, partial(_restored, state))
     await store.outbox.add(items)
@@ -68,7 +76,26 @@ async def restore(redis: Redis, backup: Backup) -> Backup:
     known = tuple(one for one in backup.known if (one.repo, one.id) not in marked)
     for mark in known:
         await store.known.save(mark)
-    return Backup(tuple(watches), tuple(channels), tuple(people), tuple(items), known)
+    if backup.since:
+        await store.losses.restore_data_since(backup.since)
+    return Backup(tuple(watches), tuple(channels), tuple(people), tuple(items), known, backup.since)
+
+
+async def _missing(store: Store, saved: Sequence[SavedWatch]) -> list[SavedWatch]:
+    """Leave out the watches that are there, and those that a channel has started again under a new id."""
+    ids = {one.watch.id for one in saved}
+    anew = await store.watches.load(await store.watches.ids() - ids)
+    taken = {subject for one in anew for subject in _subjects(one.watch)}
+    return [
+        one
+        for one in saved
+        if taken.isdisjoint(_subjects(one.watch)) and not await store.watches.exists(one.watch.id)
+    ]
+
+
+def _subjects(watch: Watch) -> set[object]:
+    what = watch.scope, watch.branch, (watch.author or "").lower(), watch.serves_repo
+    return {(watch.channel.key, watch.repo.id, what, number) for number in watch.pulls or (None,)}
 
 
 def _restored(saved: ChannelState, _: ChannelState) -> ChannelState:

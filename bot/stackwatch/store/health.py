@@ -11,6 +11,17 @@ TRIAL_WRITE = "return redis.call('SET', KEYS[1], '', 'PX', 1)"
 TRIAL_CHANNEL = f"{PREFIX}docket-mail:trial"
 TRIAL_PATTERN = f"{PREFIX}docket-mail:cancel:*"
 SUBSCRIBING_SECONDS = 3
+# A command that changes nothing from each group that we use, since rights are mostly given by group.
+TRIAL_COMMANDS = {
+    "hashes": ("HLEN", TRIAL_KEY),
+    "sets": ("SCARD", TRIAL_KEY),
+    "sorted sets": ("ZCARD", TRIAL_KEY),
+    "lists": ("LLEN", TRIAL_KEY),
+    "strings": ("GET", TRIAL_KEY),
+    "key commands": ("EXISTS", TRIAL_KEY),
+    "transactions": ("UNWATCH",),
+    "scripts": ("EVAL", "return 0", 0),
+}
 
 TOO_OLD = "Redis is too old, as it lacks XAUTOCLAIM: use Redis 6.2 or later, or Valkey."
 NO_RIGHTS = "This Redis user may not use {what}, so no alert can be sent: give it `~* &* +@all`."
@@ -19,9 +30,8 @@ READ_ONLY = "Redis is a read-only replica: point REDIS_URL at the primary."
 TOO_FEW_REPLICAS = (
     "Redis refuses writes, as it has too few replicas: mend them, or lower `min-replicas-to-write`."
 )
-REFUSED = (
-    "Redis refused a trial write ({error}). Use one server, not a cluster, and let this user run scripts."
-)
+CANNOT_SAVE = "Redis refuses writes, as it cannot save to its disk: check the free space, and its own log."
+REFUSED = "Redis refused a trial write ({error}). Use one server, and not a cluster."
 
 
 class Health:
@@ -35,6 +45,13 @@ class Health:
 
     async def unfit(self) -> str | None:
         """What only another server or user can mend."""
+        async with self._redis.pipeline(transaction=False) as pipe:
+            for command in TRIAL_COMMANDS.values():
+                pipe.execute_command(*command)
+            answers = await pipe.execute(raise_on_error=False)
+        for what, answer in zip(TRIAL_COMMANDS, answers, strict=True):
+            if isinstance(answer, NoPermissionError):
+                return NO_RIGHTS.format(what=what)
         try:
             await self._redis.xautoclaim(TRIAL_KEY, "nobody", "nobody", 0)
         except NoPermissionError:
@@ -61,6 +78,8 @@ class Health:
                 return FULL
             if isinstance(error, ReadOnlyError) or "READONLY" in str(error):
                 return READ_ONLY
+            if "MISCONF" in str(error):
+                return CANNOT_SAVE
             return TOO_FEW_REPLICAS if "NOREPLICAS" in str(error) else REFUSED.format(error=error)
         return None
 

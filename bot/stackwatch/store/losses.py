@@ -1,5 +1,7 @@
 """Noticing that Redis has been emptied. Only a process that ran before can know what it held."""
 
+import math
+from collections import Counter
 from datetime import datetime, timedelta
 
 from redis.asyncio import Redis
@@ -9,7 +11,7 @@ from stackwatch.store.codec import PREFIX, text
 from stackwatch.store.watches import Watches
 
 DATA_SINCE = f"{PREFIX}data-since"
-LOST = f"{PREFIX}lost-watches"
+LOST = f"{PREFIX}lost"  # The channel of each lost watch, by its id.
 LOSS_KEPT = timedelta(days=1)
 
 
@@ -27,10 +29,10 @@ class Losses:
             await self._redis.set(DATA_SINCE, now.timestamp(), nx=True)
             since = await self.data_since()
         bereft = {}
-        if since != self._since:
+        if since and since > (self._since or 0):
             ids = await self._watches.ids()  # The first list may be from before the loss.
             for watch_id in sorted(self._channels.keys() - ids):
-                if await self._redis.sadd(LOST, watch_id):
+                if await self._redis.hsetnx(LOST, watch_id, self._channels[watch_id].key):
                     await self._redis.expire(LOST, LOSS_KEPT)
                     bereft[self._channels[watch_id].key] = self._channels[watch_id]
         new = {
@@ -45,7 +47,12 @@ class Losses:
         stored = await self._redis.get(DATA_SINCE)
         return float(stored) if stored else None
 
+    async def restore_data_since(self, since: float) -> None:
+        """After an import, the data is as old as the export's."""
+        if since < (await self.data_since() or math.inf):
+            await self._redis.set(DATA_SINCE, since)
+
     async def count(self) -> int:
-        """Count the watches that were lost within the last day, and have not been imported again."""
-        lost = set(map(text, await self._redis.smembers(LOST)))
-        return len(lost - await self._watches.ids()) if lost else 0
+        """Count the watches lost within the last day, in channels that have had no import and no new watch."""
+        lost = Counter(map(text, await self._redis.hvals(LOST)))
+        return sum([count for key, count in lost.items() if not await self._watches.count_in_channel(key)])

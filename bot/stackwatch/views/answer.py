@@ -47,7 +47,7 @@ MOST_BULLETS = 10
 MOST_PULLS_IN_A_RUN = 5
 
 
-def answer(report: Report, now: datetime, *, saved: bool = False) -> Message:
+def answer(report: Report, now: datetime, *, saved: bool = False, with_repo: bool = False) -> Message:
     """`saved` is a page read from a file: all of it is Dr. CI's word, and there is nothing to drill into."""
     rest = [*_not_its_doing(report), *remarks(report)]
     summary, footer = summary_lines(report, now), footer_lines(report)
@@ -58,7 +58,7 @@ def answer(report: Report, now: datetime, *, saved: bool = False) -> Message:
         *section(None, rest),
     )
     return Message(
-        headline(report, saved=saved),
+        headline(report, saved=saved, with_repo=with_repo),
         sections,
         footer=footer,
         buttons=() if saved else _buttons(report),

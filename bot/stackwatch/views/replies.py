@@ -1,4 +1,4 @@
-"""Short replies to the verbs that change something, the list of watches, and help."""
+"""Short replies to the verbs that change something, and the lists of watches."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -26,6 +26,10 @@ def still_reading(found: Sequence[Cause] = ()) -> Message:
     headline = line("⏳ GitHub is slow to answer. I am still reading, and will finish here.")
     lines = [line(error_at(cause, found[:MOST_SO_FAR]), bullet=True) for cause in found]
     return Message(headline, section("Found so far", at_most(lines, MOST_SO_FAR)))
+
+
+def still_posting() -> Message:
+    return say("⏳ The chat is slow to take my message. I am waiting for it, and will finish here.")
 
 
 def watching(watch: Watch, *, already: bool) -> Message:

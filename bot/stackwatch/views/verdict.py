@@ -11,7 +11,7 @@ from stackwatch.views.blockers import blocker_text, holds, icon_of, in_headline
 from stackwatch.views.phrases import ENDED_ICONS, fold, job_count, judged, kind_of_break
 
 
-def headline(report: Report, *, saved: bool = False) -> Line:
+def headline(report: Report, *, saved: bool = False, with_repo: bool = False) -> Line:
     icon = icon_of(report)
     if report.pull_state in ENDED_ICONS:
         icon = icon if report.state is State.FAILING else ENDED_ICONS[report.pull_state]
@@ -19,8 +19,9 @@ def headline(report: Report, *, saved: bool = False) -> Line:
     else:
         verdict, step = _as_drci_says(report) if saved else _verdict(report)
     number = pull_link(report.repo, report.number) if report.number else "This PR"
+    repo = report.repo.name if with_repo and report.repo else None
     title = f" {cut(report.title, 70)}" if report.title else None
-    return line(f"{icon} ", number, title, ": ", verdict, ". ", step)
+    return line(f"{icon} ", repo, number, title, ": ", verdict, ". ", step)
 
 
 def _verdict(report: Report) -> tuple[Line, Line]:

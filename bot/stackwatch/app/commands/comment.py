@@ -1,10 +1,10 @@
 """Keeping one comment on a PR current."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum, auto
 
-from stackwatch.app.access import TERMINAL, private_incident_repos
+from stackwatch.app.access import TERMINAL, for_the_public
 from stackwatch.app.core import Core
 from stackwatch.app.evidence.gather import NOW
 from stackwatch.app.evidence.reports import Reports
@@ -54,9 +54,8 @@ async def keep_comment(
     if thrifty and (standing := await _still_good(core, repo, number, comments)):
         show(standing.body)
         return Kept(Change.UNCHANGED, standing.url)
-    report = await _of_the_present_head(core, repo, number)
-    private = await private_incident_repos(core)  # The PR's readers need not be allowed there.
-    body = spell(replace(report, sevs=tuple(sev for sev in report.sevs if sev.repo not in private)))
+    report = await _of_the_present_head(await for_the_public(core), repo, number)
+    body = spell(report)
     show(body)
     return await _write(comments, body, may_add=_is_worth_a_comment(report))
 

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from stackwatch.app.commands.call import Call
 from stackwatch.app.commands.cause_ids import present_id
-from stackwatch.app.commands.subscriptions import post_card
+from stackwatch.app.commands.new_watches import post_card
 from stackwatch.app.evidence.repo_files import workflow_of
 from stackwatch.app.evidence.reports import Reports
 from stackwatch.app.ports import Task
@@ -45,7 +45,7 @@ async def settle(call: Call, reports: Reports, report: Report, words: str) -> Me
     )
     watch = Watch(secrets.token_hex(5), request.channel, repo, Scope.VERDICT, (), "", bot.clock(), (number,))
     try:
-        card = await post_card(bot, watch, experiments.started(watch, experiment))
+        card = await post_card(call, watch, experiments.started(watch, experiment))
     except NotDelivered as refused:
         return experiments.unfollowed(watch, experiment, str(refused))
     await bot.store.watches.save(replace(watch, card=card, experiment=experiment))

@@ -22,6 +22,7 @@ MOST_RECENT_PULLS_READ = 2
 
 async def mark(call: Call, command: MarkKnown) -> Message:
     bot, request, now = call.bot, call.request, call.bot.clock()
+    _refuse_strangers(call)
     reports = await call.asker.reports(None)
     cause = await _of_trunk(call, reports, command.cause)
     others = [one for one in await _current(call, reports) if one.id != cause.id]
@@ -46,6 +47,7 @@ async def mark(call: Call, command: MarkKnown) -> Message:
 
 
 async def unmark(call: Call, command: UnmarkKnown) -> Message:
+    _refuse_strangers(call)
     reports = await call.asker.reports(None)
     known = next((one for one in await _current(call, reports) if one.id == command.cause), None)
     if known is None:
@@ -60,6 +62,14 @@ async def unmark(call: Call, command: UnmarkKnown) -> Message:
 async def list_known(call: Call, command: ListKnown) -> Message:
     reports = await call.asker.reports(None)
     return words.listing(reports.repo, await _current(call, reports))
+
+
+def _refuse_strangers(call: Call) -> None:
+    if call.request.may_be_a_stranger:
+        raise BadCall(
+            "A mark counts in every server that has invited me, so I take none until the operator has named "
+            "their own in DISCORD_GUILDS."
+        )
 
 
 async def _current(call: Call, reports: Reports) -> list[KnownFailure]:

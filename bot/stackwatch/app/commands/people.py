@@ -7,6 +7,7 @@ from datetime import timedelta
 from stackwatch.app.access import may_see_private, still_allows
 from stackwatch.app.commands.call import Call
 from stackwatch.app.commands.cause_ids import remembered
+from stackwatch.app.commands.new_watches import admit_watch
 from stackwatch.app.core import Bot
 from stackwatch.app.ports import Task
 from stackwatch.app.watching.deliver import resume
@@ -79,6 +80,7 @@ async def notify(call: Call, command: Notify) -> Message:
                 raise BadCall(
                     f"You can wait for {MOST_AWAITED} PRs at once. Start afresh with /ci notify off."
                 )
+            await admit_watch(call, watch.repo)
             await bot.store.watches.save(watch)
             await bot.scheduler.wake(Task.REFRESH, watch.id)
     await bot.scheduler.ensure(Task.POLL, str(watch.repo.id))

@@ -1,8 +1,11 @@
 """`mute`, `quiet`, `mentions`, and the login that `mine` links."""
 
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from redis.exceptions import OutOfMemoryError
 
 from stackwatch.alerts.schedule import held_until
 from stackwatch.app.access import still_allows
@@ -109,7 +112,8 @@ async def with_login(bot: Bot, request: Request, query: ShowMine) -> ShowMine:
     if query.login is None:
         return ShowMine(person.login if person else None)
     if person is None:  # Looking at a colleague's PRs must not move somebody's link.
-        await bot.store.people.save(Person(request.channel.platform, request.user, query.login))
+        with suppress(OutOfMemoryError):  # A full Redis must not cost the answer.
+            await bot.store.people.save(Person(request.channel.platform, request.user, query.login))
     return query
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, assert_never
 
-from stackwatch.app.access import TERMINAL, resolve, resolve_trunk
+from stackwatch.app.access import TERMINAL, is_channels_own, resolve, resolve_trunk
 from stackwatch.app.collecting.collector import Meter
 from stackwatch.app.collecting.on_request import Remembered
 from stackwatch.app.commands.cause_ids import named_by, present_id, remembered
@@ -107,17 +107,18 @@ async def _pull(asker: Asker, query: ShowPull) -> Answer:
     clock = asker.core.clock
     if query.refresh:
         await asker.core.github.forget_refusals()
+    reports = await asker.reports(query.pull.repo)
+    worded = partial(
+        answer.answer, with_repo=not await is_channels_own(asker.core, asker.channel, reports.repo)
+    )
 
     def progress(so_far: Report) -> None:
-        asker.progress(lambda: answer.answer(so_far, clock()))
+        asker.progress(lambda: worded(so_far, clock()))
         if any(cause.verdict.blames_stack for cause in so_far.causes):
             asker.has_verdict()
 
-    reports = await asker.reports(query.pull.repo)
     report = await reports.pull(query.pull.number, anew=query.refresh, progress=progress)
-    return _answer(
-        _with_rerun(asker, answer.answer(report, clock()), report), lambda: data.pull(report), report
-    )
+    return _answer(_with_rerun(asker, worded(report, clock()), report), lambda: data.pull(report), report)
 
 
 async def _stack(asker: Asker, query: ShowStack) -> Answer:

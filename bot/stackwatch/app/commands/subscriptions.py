@@ -8,12 +8,13 @@ from redis.exceptions import ResponseError
 
 from stackwatch.app.access import resolve, resolve_trunk, still_allowed
 from stackwatch.app.commands.call import Call
+from stackwatch.app.commands.new_watches import admit_watch, post_card
 from stackwatch.app.core import Bot
 from stackwatch.app.evidence.stacks import MOST_PULLS, Stacks
 from stackwatch.app.ports import Task
 from stackwatch.app.watching.ending import end_by_hand
 from stackwatch.app.watching.outages import forget_outages
-from stackwatch.app.watching.outbox_items import OutboxItems, card_key
+from stackwatch.app.watching.outbox_items import OutboxItems
 from stackwatch.app.watching.whole_repo import keep_in_step
 from stackwatch.github.admission import admit, charge
 from stackwatch.model.chat import Channel
@@ -29,7 +30,7 @@ from stackwatch.model.commands import (
     TrunkRef,
     WholeRepo,
 )
-from stackwatch.model.errors import BadCall, GitHubError, NotDelivered, NotFound, Refusal
+from stackwatch.model.errors import BadCall, NotFound, Problem
 from stackwatch.model.github import PullState, Repo
 from stackwatch.model.message import Message
 from stackwatch.model.watch import Scope, Watch
@@ -70,8 +71,9 @@ async def start_watch(call: Call, command: StartWatch) -> Message:
                 "End one with /ci unwatch, or use another channel."
             )
         else:
+            await admit_watch(call, repo)
             charge(REQUESTS_TO_BEGIN * (MOST_PULLS // 3 if watch.author else len(watch.pulls) or 1))
-            watch = replace(watch, card=await post_card(bot, watch, news.first_card(watch)))
+            watch = replace(watch, card=await post_card(call, watch, news.first_card(watch)))
         await bot.store.watches.save(watch)
     await bot.scheduler.wake(Task.REFRESH, watch.id)
     await bot.scheduler.ensure(Task.POLL, str(repo.id))
@@ -94,21 +96,6 @@ async def _repo_and_branch(bot: Bot, channel: Channel, target: Target) -> tuple[
 async def _asked_for(bot: Bot, channel: Channel) -> list[Watched]:
     """A channel's watches, less those that only serve `watch repo`."""
     return [one for one in await bot.store.watches.of_channel(channel.key) if not one.watch.serves_repo]
-
-
-async def post_card(bot: Bot, watch: Watch, card: Message) -> str:
-    """Post a watch's card before the watch is saved.
-
-    A command also works where the bot may not post, and must promise nothing there.
-    """
-    chat, channel, key = bot.chats[watch.channel.platform], watch.channel.id, card_key(watch)
-    try:
-        return await chat.post(channel, card, key)
-    except NotDelivered as refused:
-        # Left alone, a card whose answer was lost would promise a watch that does not exist.
-        if refused.refusal is Refusal.UNKNOWN and (found := await chat.find(channel, key, watch.created_at)):
-            return found
-        raise
 
 
 def _covers(existing: Watched, wanted: Watch) -> bool:
@@ -163,7 +150,7 @@ async def _matching(bot: Bot, channel: Channel, watches: list[Watched], target: 
         target = TrunkRef(None, str(target.repo))
     try:
         repo_id: int | None = (await resolve(bot, channel, target.repo)).id
-    except (GitHubError, NotFound, BadCall):  # Ending a watch must work while GitHub does not.
+    except Problem:  # Ending a watch must work while GitHub does not.
         repo_id = None
 
     def in_repo(repo: Repo) -> bool:
