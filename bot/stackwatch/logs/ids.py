@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from stackwatch.logs.patterns import Pattern
-from stackwatch.logs.places import Checkout
+from stackwatch.logs.places import Checkout, flat_titles
 
 # Python 3.11 added the method to the name in brackets. A subtest's parameters follow.
 _UNITTEST = Pattern(r"^(\w+) \(([\w.<>]+?)(?:\.\1)?\)( .*)?$")
@@ -28,7 +28,7 @@ def exact_test(test_id: str) -> str:
         test_id = _ADDRESS.sub("0x", test_id)
     if found := _IN_FILE.search(test_id):
         name = test_id[found.end(1) :]
-        return _relative(found[1]) + (_XDIST_GROUP.sub("", name) if found[2] == "::" else name)
+        return _relative(found[1]) + (_XDIST_GROUP.sub("", name) if found[2] == "::" else flat_titles(name))
     if found := _UNITTEST.search(test_id):
         return f"{found[2]}.{found[1]}{found[3] or ''}"
     return test_id

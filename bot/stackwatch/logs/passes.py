@@ -8,6 +8,7 @@ from stackwatch.logs.ids import exact_test
 from stackwatch.logs.output import clean, indent_of
 from stackwatch.logs.pass_lines import split_passes
 from stackwatch.logs.patterns import Match, Pattern
+from stackwatch.logs.retry_places import RetryPlaces
 from stackwatch.logs.secrets import mask_secrets
 from stackwatch.model.findings import Failure, Kind, Outcomes
 from stackwatch.model.name_set import NameSet, hash_of
@@ -17,7 +18,7 @@ RETRY_LIMIT = 200  # Also for unloaded files. Both are kept by name.
 
 SIGN = Pattern(
     r"PASS|SKIP|XFAIL|RERUN|FAIL|ERROR|succeeded|collected \d|\[\d+ items?\]|passed|failed|!!! |Ran \d",
-    r"\.py \S*[.sxXFER]|[.sxX].{0,20}\[ *\d+%\]| \.\.\. |✓|√|○|●|-fast|--bail|unittest",
+    r"\.py \S*[.sxXFER]|[.sxX](?:.{0,20}| +)\[ *\d+%\]| \.\.\. |✓|√|○|●|-fast|--bail|unittest|up nodes",
 )
 _ID = r"[^\s:]+::[^\s\[]+(?:\[.*\])?"
 _RESULT = "PASSED|SKIPPED|XFAIL|XPASS|RERUN"
@@ -37,6 +38,7 @@ class Passes:
         self._finished: set[int] = set()
         self._retried: dict[str, None] = {}
         self._not_loaded: dict[str, None] = {}
+        self._places = RetryPlaces()
         self._named = self._counted = self._not_reached = 0
         self._halted = False
         self._collected: int | None = None
@@ -70,6 +72,8 @@ class Passes:
             finished=NameSet.of_hashes(self._finished),
             names_all=self._named >= max(self._counted, 1) and len(self._passed) < NAME_LIMIT,
             retried=tuple(Failure(Kind.TEST, "Passed on a retry", "", (test,)) for test in retried),
+            retried_at=tuple(self._places.passed),
+            failed_at=tuple(self._places.failed),
             not_loaded=tuple(mask_secrets(name)[:300] for name in self._not_loaded),
             ran_the_rest=bool(self._not_loaded) and ended and self._counted > len(self._not_loaded),
             not_reached=self._not_reached or None,
@@ -91,12 +95,18 @@ class Passes:
         self._in_file = found["file"] or self._in_file
         if self._in_file and _RETRIED_DOT.search(found["dots"]):
             _list(self._retried, self._in_file)
+        if not self._in_file:
+            self._places.add_dots(found["dots"])
         if found["file"] and self._dotted not in (None, found["file"]):
             _keep(self._finished, self._dotted or "")
         self._dotted = None if set(found["dots"]) & {"F", "E", "u"} else found["file"] or self._dotted
 
     def _pytest_collected(self, found: Match) -> None:
         self._collected, self._dotted = int((found[2] or found[1] or found[3])[:9]), None
+        self._places.is_parallel = bool(found[3])
+
+    def _xdist_starts(self, found: Match) -> None:
+        self._places.is_parallel = True
 
     def _totals(self, found: Match) -> None:
         counts = [(int(count[:9]), word) for count, word in _COUNT.findall(found[0])]
@@ -106,6 +116,10 @@ class Passes:
         ran = sum(count for count, _ in counts) + max(errors, 0)
         self._not_reached += max((self._collected or 0) - ran, 0)
         self._collected = self._in_file = self._dotted = self._script = None
+        self._places.end_run()
+
+    def _pytest_summary(self, found: Match) -> None:
+        self._places.name_next(found[1][0], found[2])
 
     def _pytorch_retries(self, found: Match) -> None:
         for test in _QUOTED_ID.findall(found[1]):
@@ -199,6 +213,7 @@ _LINES: tuple[tuple[str, Pattern, Callable[[Passes, Match], None]], ...] = (
         ),
         Passes._pytest,
     ),
+    ("::", Pattern(r"^(FAILED|ERROR) ([^\s:]+::.+)"), Passes._pytest_summary),
     (
         "",
         Pattern(r"^(?:(?P<file>\S+\.py) )?(?P<dots>[.sxXFERu,y-]+) *(?:\[ *[\d%/]+\])?$"),
@@ -253,6 +268,7 @@ _LINES: tuple[tuple[str, Pattern, Callable[[Passes, Match], None]], ...] = (
         Pattern(rf"^ FAIL +({_SCRIPT}) \[ |^FAIL\t(\S+) \[(?:build|setup) failed\]"),
         Passes._unloadable,
     ),
+    ("nodes...", Pattern(r"^bringing up nodes\.\.\.$"), Passes._xdist_starts),
     ("!!! ", Pattern(r"^!+ "), Passes._halt),
     ("-", FAIL_FAST, Passes._halt),
 )

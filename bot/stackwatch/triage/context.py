@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 from stackwatch.model.github import Job, Outcome, Pull, PullState, Run
 from stackwatch.model.reasons import Where
 from stackwatch.triage.baseline import Baseline
 from stackwatch.triage.comparison import Comparison, Seen
+from stackwatch.triage.diffs import lines_after
 from stackwatch.triage.evidence import ChecksOf, DiffOf, FilesOf, MergeBaseOf, Stack
 from stackwatch.triage.finder import CauseFinder
 from stackwatch.triage.flakes import retries_in
@@ -160,9 +161,10 @@ class PullContext:
                 if file.previous
             )
 
+        lines = partial(lines_after, self.lookup, ref, between)
         # A PR is tested merged into the trunk of that moment.
         is_below = ref.pull is not None or ref.sha == self.baseline.merge_base
-        return Changes(by_stack, not is_below or bool(self.baseline.after_base), moves)
+        return Changes(by_stack, not is_below or bool(self.baseline.after_base), moves, lines)
 
     def jobs_where_it_starts(self, group: FailureGroup) -> tuple[list[Job], list[Job]]:
         """The jobs that have the cause on the lowest PR, and those that may have but cannot tell."""

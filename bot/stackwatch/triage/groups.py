@@ -20,6 +20,7 @@ from stackwatch.triage.results import FailedTest, JobResult, failed_tests_of
 T = TypeVar("T")
 
 MOST_CANCELLED_READ = 5
+MOST_SYMPTOMS_KEPT = 3  # They tell a fix from an earlier failure in the same test.
 URGENCY = {verdict: place for place, verdict in enumerate(Verdict)}
 
 
@@ -196,11 +197,16 @@ def cancellations(lookup: EvidenceLookup, results: Sequence[JobResult]) -> list[
 def to_cause(group: FailureGroup, decision: Decision) -> Cause:
     breaks = group.result.reading.graph_breaks if group.result.reading else ()
     details = next((found for found in breaks if found.fingerprint == group.failure.fingerprint), None)
+    progress = tuple(one.progress for one in group.failure.symptoms[:MOST_SYMPTOMS_KEPT])
     drci_may_know = group.opaque and group.jobs[0].has_log
     return Cause(
         id=short_id(decision.identity or group.failure.fingerprint),
         failure=replace(
-            group.failure, tests=group.failure.tests[:MOST_TESTS_KEPT], symptoms=(), traceback=(), errors=()
+            group.failure,
+            tests=group.failure.tests[:MOST_TESTS_KEPT],
+            symptoms=progress,
+            traceback=(),
+            errors=(),
         ),
         site=_site(group.failure),
         jobs=tuple(map(job_link, group.jobs)),

@@ -105,7 +105,8 @@ def triage(evidence: Evidence, stack: Stack, number: int) -> Triaged[Report]:
     is_queue_whole = is_queue_read and not (queued and queued.context.finder.here.checks.retry)
     state = state_of(causes, checks, is_open=is_open, whole=whole)
     state = State.UNSURE if state.can_land and not is_queue_whole else state
-    ready = readiness_of(context, state, causes, queued) if is_open and job_index else Readiness(state)
+    ready = Readiness(state, gaps=(not_run,) if not_run else ())
+    ready = readiness_of(context, state, causes, queued, not_run) if is_open and job_index else ready
     rebase_onto = _rebase_advice(context, decisions) if is_open else None
     stale = staleness(lookup, checks, stack.trunk) if is_open and ready.state.can_land else None
     report = Report(
@@ -134,7 +135,6 @@ def triage(evidence: Evidence, stack: Stack, number: int) -> Triaged[Report]:
         uses_torch=uses_torch(results),
         break_counts=counts_up_to(context, results),
         gaps=(
-            *filter(None, [not_run]),
             *ready.gaps,
             *stack.gaps,
             *[StackTooDeep()] * stack.too_deep,

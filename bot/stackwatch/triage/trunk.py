@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
-from stackwatch.model.findings import OUT_OF_TIME, Kind
+from stackwatch.model.findings import OUT_OF_TIME, Kind, LogReading, Suite
 from stackwatch.model.gaps import StaleRuns
 from stackwatch.model.github import Checks, Commit, Job, Outcome
 from stackwatch.model.reasons import FirstSeen, Reason
@@ -26,6 +26,7 @@ from stackwatch.triage.neighbours import recent_flakes
 from stackwatch.triage.no_commit import Dependencies, earlier_pass
 from stackwatch.triage.past import remarks_from_history
 from stackwatch.triage.pull import read_results
+from stackwatch.triage.reach import ran_without
 from stackwatch.triage.results import JobResult
 from stackwatch.triage.reverts import untested_revert
 from stackwatch.triage.rules import (
@@ -58,13 +59,17 @@ def triage_trunk(evidence: Evidence, name: str) -> Triaged[TrunkReport]:
     gated = Gated(tuple(results), {}, decided=False)
     with suppress(Undecided):
         gated = _less_gates(lookup, results) if all_read else gated
-    groups = [*group_failures(gated.results, evidence.most_tests), *_hangs(results)]
-    causes, dependencies = [], Dependencies(lookup)
-    for group in groups:
-        cause = to_cause(group, UNDECIDED)
+    dependencies = Dependencies(lookup)
+
+    def judged(group: FailureGroup) -> Cause:
         with suppress(Undecided):
-            cause = _judge(finder, branch, group, dependencies) if gated.decided else cause
-        causes.append(cause)
+            if gated.decided:
+                return _judge(finder, branch, group, dependencies)
+        return to_cause(group, UNDECIDED)
+
+    causes = list(map(judged, (*group_failures(gated.results, evidence.most_tests), *_hangs(results))))
+    with suppress(Undecided):
+        causes += map(judged, group_failures(_behind_flakes(search, gated.results, causes)))
     with suppress(Undecided):
         # A commit that skips a broken job is no greener for it.
         onsets = (cause.onset for cause in causes if breaks_trunk(cause) and cause.onset)
@@ -88,6 +93,23 @@ def triage_trunk(evidence: Evidence, name: str) -> Triaged[TrunkReport]:
         search.is_stale or lookup.worth_retrying(),
         tuple(lookup.flakes_found.values()),
     )
+
+
+def _behind_flakes(
+    search: TrunkJobs, results: Sequence[JobResult], causes: Sequence[Cause]
+) -> list[JobResult]:
+    """Find what jobs failed just before a flake stopped their tests, as under `-x`. They have not passed it since."""
+    flaked = {job.key for cause in causes if cause.verdict is Verdict.FLAKY for job in cause.jobs}
+    shown = {cause.failure.fingerprint for cause in causes}
+    found = []
+    for now in results:
+        if now.job.key in flaked and now.comparable and now.comparable.suite is Suite.STOPPED:
+            for ref, job in search.red_before(now):
+                log = search.lookup.read(ref, job).comparable or LogReading()
+                failures = (one for one in log.failures if one.tests and one.fingerprint not in shown)
+                if unmended := tuple(one for one in failures if not ran_without(now, one)):
+                    found.append(JobResult.of(job, ref.sha, replace(log, failures=unmended, graph_breaks=())))
+    return found
 
 
 def _hangs(results: Sequence[JobResult]) -> list[FailureGroup]:
