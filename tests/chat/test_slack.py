@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import socket
 from urllib.parse import urlencode
 
 import pytest
@@ -195,6 +196,19 @@ async def test_a_reply_that_shows_late_leaves_one_answer(chat, bot, commands, mo
     shown = [chat.take(one) for one in chat.untaken()]
     assert [one.picture is not None for one in chat.standing.values()] == [True]
     assert len(shown) == (2 if late == "first" else 1)
+
+
+@pytest.fixture
+def exempt_from_a_dead_proxy(monkeypatch):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("HTTPS_PROXY", f"http://127.0.0.1:{unheard.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield
+
+
+async def test_a_host_in_no_proxy_is_reached_directly(exempt_from_a_dead_proxy, chat, bot):
+    assert "not ready" in await chat.ask("13")
 
 
 async def test_in_peoples_own_direct_messages_nobody_is_told_to_invite_the_bot(chat, sender):

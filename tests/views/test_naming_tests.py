@@ -31,6 +31,11 @@ def test_a_folded_cause_names_its_first_test_and_counts_the_rest():
     assert any("assert 1 == 2, test_cart.py:20 in test_add and 1 more test" in line for line in lines)
 
 
+def test_a_count_of_tests_that_was_capped_says_so():
+    many = (Fails(f"{ADD}_{number}") for number in range(250))
+    assert any("and at least 199 more tests" in line for line in said(story(ran(), ran(*many))))
+
+
 def test_the_first_line_names_a_release_or_says_that_nothing_was_tested():
     good = ran(before="Successfully installed yarl-1.9")
     bad = ran(raises(message="ImportError: no URL in yarl"), before="Successfully installed yarl-2.0")

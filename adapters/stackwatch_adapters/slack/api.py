@@ -5,6 +5,8 @@ import hashlib
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from datetime import datetime, timedelta
+from urllib.parse import urlsplit
+from urllib.request import proxy_bypass
 
 import structlog
 from slack_sdk.web.async_client import AsyncWebClient
@@ -38,6 +40,11 @@ async def calling(seconds: float | None = None) -> AsyncIterator[None]:
             yield
 
 
+def proxy_for(url: str, proposed: str | None) -> str | None:
+    """The SDK proposes the environment's proxy, and ignores NO_PROXY."""
+    return None if proxy_bypass(urlsplit(url).hostname or "") else proposed
+
+
 def mark_for(key: str) -> str:
     """Hashed, because the whole workspace can read metadata and a key may name a private repository."""
     return "sw-" + hashlib.sha256(key.encode()).hexdigest()[:32]
@@ -50,6 +57,7 @@ class SlackApi:
         base_url = f"{url.rstrip('/')}/" if url else AsyncWebClient.BASE_URL
         # By default the SDK sends again after a dropped connection, and so posts twice.
         self.client = AsyncWebClient(token, base_url, retry_handlers=[])
+        self.client.proxy = proxy_for(base_url, self.client.proxy)
         self._bot_id: str | None = None
 
     async def post(

@@ -17,7 +17,7 @@ from stackwatch.model.errors import BadCall
 from stackwatch.model.message import Message
 from stackwatch_adapters.listening import InFlight, stay_connected
 from stackwatch_adapters.rendering import tidy
-from stackwatch_adapters.slack.api import SlackApi, calling
+from stackwatch_adapters.slack.api import SlackApi, calling, proxy_for
 from stackwatch_adapters.slack.checks import NO_WAY_IN, diagnose
 from stackwatch_adapters.slack.listeners import bolt_app
 
@@ -116,7 +116,7 @@ class SlackChat:
         """The SDK mends a dropped socket, but would try a dead URL or token for ever. Then we start over."""
         url = await self._api.socket_url(app_token)
         socket = AsyncSocketModeHandler(app, app_token, ping_interval=PING_SECONDS).client
-        socket.wss_uri = url
+        socket.wss_uri, socket.proxy = url, proxy_for(url, socket.proxy)
         try:
             async with calling():
                 await socket.connect()  # type: ignore[no-untyped-call]

@@ -14,7 +14,7 @@ from stackwatch.model.errors import NotDelivered, Refusal
 from stackwatch.model.message import Message
 from stackwatch_adapters.rendering import tidy
 from stackwatch_adapters.slack import render
-from stackwatch_adapters.slack.api import NO_PREVIEWS, SlackApi, calling
+from stackwatch_adapters.slack.api import NO_PREVIEWS, SlackApi, calling, proxy_for
 from stackwatch_adapters.slack.render import Json
 
 
@@ -83,6 +83,7 @@ class SlackReply:
     async def _send(self, body: Json) -> None:
         async with calling():
             hook = AsyncWebhookClient(self.response_url, retry_handlers=[])
+            hook.proxy = proxy_for(self.response_url, hook.proxy)
             answer = await hook.send_dict(body | NO_PREVIEWS)
         if answer.status_code != 200 or '"ok":false' in (answer.body or "").replace(" ", ""):
             reason = f"HTTP {answer.status_code} {(answer.body or '')[:80]}"

@@ -6,9 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from redis.asyncio import Redis
-from redis.exceptions import RedisError
 
-from stackwatch.model.errors import Problem
 from stackwatch.model.text import count
 from stackwatch.parse.text import decode_text
 from stackwatch.store import backup
@@ -17,6 +15,7 @@ from stackwatch_adapters.logs_setup import configure_logging
 from stackwatch_adapters.main import open_redis
 from stackwatch_adapters.settings import load_settings
 from stackwatch_adapters.terminal.files import opened
+from stackwatch_adapters.terminal.session import shell_errors
 from stackwatch_adapters.terminal.signals import run_tidily
 
 T = TypeVar("T")
@@ -56,12 +55,8 @@ def _with_redis(use: Callable[[Redis], Awaitable[T]]) -> T:
         async with open_redis(settings) as (_, redis):
             return await use(redis)
 
-    try:
+    with shell_errors():
         return run_tidily(run())
-    except RedisError as error:
-        raise Problem(
-            f"Redis failed ({type(error).__name__}): run `stackwatch doctor`, then try again."
-        ) from error
 
 
 def _summary(found: backup.Backup) -> str:

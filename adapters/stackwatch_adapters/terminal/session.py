@@ -15,6 +15,7 @@ from stackwatch.model.commands import PullRef, ShowPull
 from stackwatch.model.errors import BadCall, NotFound, Problem
 from stackwatch.model.text import cut
 from stackwatch.parse.commands import parse_command
+from stackwatch.store.health import FULL, is_full
 from stackwatch_adapters.logs_setup import configure_logging
 from stackwatch_adapters.main import open_core
 from stackwatch_adapters.settings import Settings
@@ -51,7 +52,8 @@ def shell_errors() -> Iterator[None]:
     try:
         yield
     except RedisError as error:
-        raise Problem(f"Redis failed ({type(error).__name__}): check it with `stackwatch doctor`.") from error
+        failed = f"Redis failed ({type(error).__name__}): check it with `stackwatch doctor`."
+        raise Problem(f"{FULL if is_full(error) else failed} Then run this again.") from error
     except (BadCall, NotFound) as problem:
         text = str(problem).replace("`/ci", "`stackwatch ci").replace(" /ci ", " stackwatch ci ")
         raise type(problem)(text) from problem

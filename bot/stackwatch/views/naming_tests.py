@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from stackwatch.logs import name_in_file
 from stackwatch.model.message import Line
 from stackwatch.model.text import code, count, cut, line
+from stackwatch.triage.folding import MOST_TESTS_KEPT
 
 NAME_WIDTH = 48
 _PROJECT = re.compile(r"^\[[^\]]*\] › ")  # Playwright's.
@@ -26,8 +27,7 @@ def in_tests(tests: Sequence[str], already_said: str) -> Line | None:
     tests = list(dict.fromkeys(tests))
     if not tests or (short_name(tests[0]) in already_said and not tests[1:]):
         return None
-    return line(
-        " in ",
-        code(short_name(tests[0])),
-        f" and {count(len(tests) - 1, 'more test')}" if tests[1:] else None,
-    )
+    more = count(len(tests) - 1, "more test")
+    if len(tests) == MOST_TESTS_KEPT:
+        more = f"at least {more}"
+    return line(" in ", code(short_name(tests[0])), f" and {more}" if tests[1:] else None)

@@ -33,6 +33,7 @@ from stackwatch.model.commands import (
 from stackwatch.model.errors import BadCall, NotFound, Problem
 from stackwatch.model.github import PullState, Repo
 from stackwatch.model.message import Message
+from stackwatch.model.report import Report
 from stackwatch.model.watch import Scope, Watch
 from stackwatch.store.watches import Watched
 from stackwatch.views import news, replies
@@ -173,6 +174,14 @@ async def _matching(bot: Bot, channel: Channel, watches: list[Watched], target: 
     if len({one.watch.repo.id for one in found}) > 1:
         raise BadCall("That fits watches in several repositories. Which do you mean? Add its OWNER/NAME.")
     return found
+
+
+async def refresh_cards(bot: Bot, report: Report) -> None:
+    """Have a PR's watches read it again, since a card may show a refusal that has just been mended."""
+    ids = await bot.store.watches.concerned_with(report.repo.id, [f"#{report.number}"]) if report.repo else ()
+    with suppress(ResponseError):  # A full Redis must not cost the answer.
+        for watch_id in sorted(ids):
+            await bot.scheduler.wake(Task.REFRESH, watch_id)
 
 
 async def list_watches(call: Call, command: ListWatches) -> Message:

@@ -29,6 +29,8 @@ class Verb:
 async def _query(call: Call, query: commands.Query) -> Message:
     answer = await ask(call.asker, query)
     await follow_answer(call.bot, answer.pulls)
+    if isinstance(query, commands.ShowPull) and query.refresh:
+        await subscriptions.refresh_cards(call.bot, answer.pulls[0])
     return answer.message
 
 
