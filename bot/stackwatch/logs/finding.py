@@ -55,6 +55,7 @@ class Finding:
     message: tuple[str, ...] = ()  # A test's whole message, with its diff and without its stack.
     frames: tuple[Frame, ...] = ()  # Outermost first.
     further: tuple["Finding", ...] = ()  # The other errors of a test that goes on after one.
+    package: str = ""  # The test's, where its id leaves that out.
     is_guessed: bool = False  # A tool says that something failed, but the title may not be why.
     runners_up: tuple[str, ...] = ()  # For a guess: the next likeliest lines.
     errors: tuple[str, ...] = ()  # For a guess: every line around it that may be an error.
