@@ -47,6 +47,7 @@ class StoredChecks:
     at: datetime
     rests_until: datetime | None  # Until then, an unchanged list of runs stands for the whole.
     has_statuses: bool = True
+    generation: str = ""  # Its gaps may be refusals: see `Refusals`.
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +80,9 @@ class CommitReader:
         before = await cache.get(StoredChecks, key)
         if before and statuses and not before.has_statuses:
             before = None
+        generation = self._pages.api.refusals.generation
+        if before and before.checks.gaps and before.generation != await generation():
+            before = replace(before, checks=replace(before.checks, retry=True), rests_until=None)
         statuses = before.has_statuses if before else statuses
         if before and not before.checks.retry and is_fresh(before.at, now, max_age):
             return before.checks
@@ -95,6 +99,8 @@ class CommitReader:
             runs = before.runs  # Still good for naming jobs, and for telling which were superseded.
         checks = await self._list_jobs(runs, listed, now, with_statuses=statuses)
         stored = StoredChecks(checks, runs, now, _rests_until(checks, before, now), statuses)
+        if checks.gaps:
+            stored = replace(stored, generation=await generation())
         await cache.put(StoredChecks, key, stored, keep)
         return checks
 

@@ -77,6 +77,10 @@ class GitHub:
         await admit()
         await self._api.refusals.forget()
 
+    async def refusals_generation(self) -> str:
+        """It changes with each `forget_refusals`."""
+        return await self._api.refusals.generation()
+
     async def quota(self) -> Quota | None:
         """As last seen. For an App, that of the installation which this process used last."""
         return await self._api.quota()

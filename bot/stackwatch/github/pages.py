@@ -13,7 +13,7 @@ from yarl import URL
 
 from stackwatch.github.admission import admit
 from stackwatch.github.api import MISSING, Api, Call, Target, Usage
-from stackwatch.github.refusals import believed_for
+from stackwatch.github.refusals import ABSENCE_LASTS, believed_for
 from stackwatch.github.wire import Response
 from stackwatch.model.errors import GitHubError
 from stackwatch.store.cache import Cache
@@ -135,12 +135,13 @@ class Pages:
 
     async def _still_holds(self, page: Page[T], target: Target, usage: Usage, max_age: timedelta) -> bool:
         if page.status != 200:
-            if page.generation != await self.api.refusals.generation():
-                return False
             of_repository = target.url == self.api.wire.url(target.repo_path)
-            max_age = min(
-                max_age, believed_for(page.status, of_repository=of_repository, urgent=usage.urgent)
-            )
+            lasts = believed_for(page.status, of_repository=of_repository, urgent=usage.urgent)
+            # Or each `refresh` would have every watch pay again for the files that its repository lacks.
+            may_be_mended = usage.urgent or lasts < ABSENCE_LASTS
+            if may_be_mended and page.generation != await self.api.refusals.generation():
+                return False
+            max_age = min(max_age, lasts)
         return is_fresh(page.at, self.api.clock(), max_age)
 
     def _flight(self, key: str, target: Target, shape: Shape[T], usage: Usage, max_age: timedelta) -> Flight:

@@ -154,15 +154,18 @@ class Reports:
         core, fresh = self._core, self._core.config.fresh
         key = self._key(name)
         stored = None if anew or not fresh else await core.store.cache.get_fresh(shape, key, core.clock())
-        if stored is not None:
+        if stored is not None and not (_has_gaps(stored) and await self._may_be_mended(key)):
             return stored
         reader = core.github.reader(urgent=True, max_age=NOW if anew else min(fresh, INCOMPLETE_KEPT))
 
         async def read_and_keep(tell: Progress[T]) -> T:
+            generation = await core.github.refusals_generation()
             report, incomplete = await read(reader, tell)
             if fresh:
                 keep = min(fresh, INCOMPLETE_KEPT) if incomplete else fresh
                 await core.store.cache.put_fresh(shape, key, report, core.clock(), keep)
+                if _has_gaps(report):
+                    await core.store.cache.put(str, f"{key}:refusals", generation, keep + INCOMPLETE_KEPT)
             return report
 
         await admit()
@@ -171,6 +174,11 @@ class Reports:
         if anew or shared is None or not shared.is_open:
             shared = core.readings[key] = SingleFlight(read_and_keep)
         return await shared.wait(progress)
+
+    async def _may_be_mended(self, key: str) -> bool:
+        """Whether `refresh` or `doctor` has voided GitHub's refusals since this report was read."""
+        then = await self._core.store.cache.get(str, f"{key}:refusals")
+        return then != await self._core.github.refusals_generation()
 
     def _key(self, name: str) -> str:
         """It includes the settings that shape a report, so that a change of one counts at once."""
@@ -184,6 +192,11 @@ class Reports:
         await self._core.store.cache.put(
             tuple[tuple[int, str], ...], f"titles:{self.repo.id}", newest, TITLES_KEPT
         )
+
+
+def _has_gaps(report: object) -> bool:
+    parts = report.reports if isinstance(report, StackReport | Authored) else (report,)
+    return any(one.gaps for one in parts if isinstance(one, Report | TrunkReport))
 
 
 async def recent_titles(core: Core, repo: Repo) -> tuple[tuple[int, str], ...]:
