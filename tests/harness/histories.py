@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 
 from stackwatch.logs import Frame, failure_from
-from stackwatch.model.diff import FileChange
+from stackwatch.model.diff import Edit, FileChange
 from stackwatch.model.findings import LogReading, Outcomes, Suite
 from stackwatch.model.name_set import NameSet
 from stackwatch.model.reasons import ChangesFile
@@ -162,10 +162,10 @@ def a_pr_edits_tests_or_prose(chance, plan):
 
 
 def results_are_missing(chance, plan):
-    """Not on a PR that mends a bug, as that is the only evidence of it."""
+    """Not on a PR that mends a lower one's bug. Where it mends trunk's, the diffs must tell."""
     for level in (TRUNK, *plan.pulls):
         for job in plan.jobs:
-            if chance.random() < 0.3 and all(bug.ends != level for bug in plan.bugs):
+            if chance.random() < 0.3 and all(bug.ends != level for bug in plan.bugs if bug.starts):
                 plan.no_result[level, job] = chance.choice([one for one in NO_RESULTS if one != "cancelled"])
 
 
@@ -232,7 +232,14 @@ class History:
     def _diff(self, number):
         previous = {new: old for old, (since, new) in self.plan.renames.items() if since == number}
         files = sorted(self._files(number) - set(previous.values()))
-        return tuple(FileChange(file, previous.get(file)) for file in files)
+        edits = dict.fromkeys(files, ())
+        for bug in self.plan.bugs:
+            if number in (bug.starts, bug.ends):
+                sound, broken = 0, bug.line
+                edits[bug.file] += (
+                    Edit(7, 1, 1, *((sound, broken) if number == bug.starts else (broken, sound))),
+                )
+        return tuple(FileChange(file, previous.get(file), edits=edits[file]) for file in files)
 
     def _files(self, number):
         plan = self.plan

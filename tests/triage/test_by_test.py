@@ -109,7 +109,13 @@ def test_noisy_values_do_not_cover_other_words():
 
 
 @pytest.mark.parametrize(
-    ("values", "verdict"), [((0.1234, 0.2345), "trunk"), ((0.1234, 0.1234, 0.2345), "unknown")]
+    ("values", "verdict"),
+    [
+        ((0.1234, 0.2345), "trunk"),
+        ((0.1234, 0.1234, 0.2345), "unknown"),
+        ((1000001, 1000001, 7000001), "unknown"),
+        ((1000001, 2000001, 7000001), "trunk"),
+    ],
 )
 def test_a_measurement_is_noise_unless_it_was_steady(values, verdict):
     assert verdicts(story(*gives(*values))) == [verdict]

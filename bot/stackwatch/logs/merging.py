@@ -1,7 +1,7 @@
 """From findings to the failures and graph breaks that leave this package: merged, masked, fingerprinted."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from textwrap import dedent
@@ -38,12 +38,16 @@ def _spot(place: Frame | None) -> tuple[str, int] | None:
     return (file_tail(place.file.replace("\\", "/")), place.line or 0) if place else None
 
 
+def _counted(symptoms: Mapping[Symptom, int]) -> tuple[Symptom, ...]:
+    return tuple(replace(one, copies=copies) if copies > 1 else one for one, copies in symptoms.items())
+
+
 class Merger:
     """Gathers one log's results. Give it the failures first, so that a hard break hides its soft echo."""
 
     def __init__(self, checkout: Checkout, *, by_test: bool = True) -> None:
         self._checkout = checkout
-        self._symptoms: dict[str, dict[Symptom, None]] = {}
+        self._symptoms: dict[str, Counter[Symptom]] = {}
         self._symptoms_left = SYMPTOM_LIMIT if by_test else 0
         self._by_test = by_test
         self._errors: dict[str, list[str]] = {}
@@ -62,7 +66,7 @@ class Merger:
             replace(
                 one,
                 tests=tuple(self._tests[key]),
-                symptoms=tuple(self._symptoms.get(key, ())),
+                symptoms=_counted(self._symptoms.get(key, {})),
                 errors=comparable_errors(self._errors.get(key, ())),
             )
             for key, one in self._failures.items()
@@ -199,8 +203,8 @@ class Merger:
         if test := _safe(finding.test, 1000):
             self._tests[key][test] = None
             if self._symptoms_left > 0 and not finding.graph_break:
-                symptoms = dict.fromkeys(symptoms_of(finding, test, self._checkout))
-                self._symptoms.setdefault(key, {}).update(symptoms)
+                symptoms = list(symptoms_of(finding, test, self._checkout))
+                self._symptoms.setdefault(key, Counter()).update(symptoms)
                 self._symptoms_left -= len(symptoms)
 
     def _add_break(self, key: str, one: Break, *, hard: bool) -> None:

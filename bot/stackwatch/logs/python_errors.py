@@ -21,6 +21,7 @@ _PYTORCH_ADVICE = r"\n\nTo execute this test"  # On the first line only in a Key
 _NAMED = Pattern(r"^((?:[A-Za-z_][\w<>]*\.)*[A-Za-z_]\w*)(?::(?: |$)|$)")
 _ASSERTION = Pattern(r"^(?:assert\b|AssertionError|Failed\b|\[XPASS)")
 _GROUP_MARGIN = Pattern(r"^ *[|+](?: |$)")
+_MEMBER = Pattern(r"^(?:\w+\.)*\w*(?:Error|Exception)(?::|$)")
 _INSTALLER = Pattern(r"-packages[\\/](?:pip|conda|mamba|poetry)[\\/]")
 _COUNTS_ERRORS = Pattern(r": \d+ (?:\w+ )?errors?(?: for \S+)?$")
 _SAYS_LITTLE = Pattern(r"^[\w.]+:?$", r"^[\w.]+: (?:Traceback \(most recent call last\):)?$")
@@ -33,6 +34,7 @@ class Raised:
     frames: tuple[Frame, ...] = ()
     earlier: "Raised | None" = None
     is_caused_by_earlier: bool = False  # `raise … from`, and not just raised while handling it.
+    members: tuple[str, ...] = ()  # If it is one of a group: the first lines of them all.
 
     def chain(self) -> Iterator["Raised"]:
         link: Raised | None = self
@@ -92,8 +94,10 @@ def _message_only(lines: Sequence[str], margin: int) -> Iterator[str]:
 
 def parse_tracebacks(lines: Sequence[str]) -> Raised | None:
     """The last traceback in a short text, with those that it is chained to."""
+    members: set[str] = set()
     if any("Exception Group Traceback" in line for line in lines):
         lines = [_GROUP_MARGIN.sub("", line) for line in lines]
+        members = {line[:300] for line in lines if _MEMBER.search(line[:300])}
     chain: list[tuple[Raised, Sequence[str]]] = []
     for at in reversed(range(len(lines))):
         if TRACEBACK.search(lines[at][-40:]) and (raised := parse_traceback(lines, at)[0]):
@@ -104,7 +108,7 @@ def parse_tracebacks(lines: Sequence[str]) -> Raised | None:
     last: Raised | None = None
     for raised, before in reversed(chain):
         last = link(raised, last, before)
-    return last
+    return replace(last, members=tuple(sorted(members))) if last and members else last
 
 
 def link(raised: Raised, earlier: Raised | None, between: Sequence[str]) -> Raised:
@@ -183,7 +187,15 @@ def finding_from(raised: Raised, checkout: Checkout, at: int, test: str | None =
     finding = Finding(
         kind, title, proof, at, _excerpt(raised, place), place, test, identity, per_test, score=11
     )
-    return replace(finding, message=raised.message, frames=raised.frames)
+    return replace(finding, message=(*_behind(raised), *raised.message), frames=raised.frames)
+
+
+def _behind(raised: Raised) -> list[str]:
+    """What else tells two errors of one wording apart: their causes, what was being handled, and their group."""
+    if not (raised.earlier or raised.members):
+        return []
+    causes = [headline(one.message) for one in _causes(raised)][1:]
+    return [*causes[-1:], *sorted({one.name for one in raised.chain()}), *raised.members]
 
 
 def break_finding(found: Break, at: int, test: str | None = None) -> Finding:

@@ -21,6 +21,7 @@ _VALUE = Pattern(r"(?<!\w)b?'[^']*'|(?<![A-Za-z_])-?\d+(?:\.\d+)?|<(?:n|values|i
 _BRACKETS = Pattern(r"\[[^\[\]]*\]|\{[^{}]*\}")
 _VALUES_IN_A_ROW = Pattern(r"#(?:[\s,:.…]*#)*(?:, \.\.\.)?")
 _MEASURE = Pattern(r"(?<![\w.:])\d+\.\d+(?:e[-+]?\d+)?(?![\w.]| ?[mµn]?s\b| sec)")
+_LONG_NUMBER = Pattern(r"(?<![\w./-])\d{6,}\b")
 
 
 def symptoms_of(finding: Finding, test: str, checkout: Checkout) -> Iterator[Symptom]:
@@ -46,7 +47,8 @@ def symptoms_of(finding: Finding, test: str, checkout: Checkout) -> Iterator[Sym
             values=values,
             names=names,
             text=_text(said),
-            measures=_digest(*_MEASURE.findall(said)),
+            measures=_digest(*_MEASURE.findall(said), *_LONG_NUMBER.findall(one.title)),
+            package=_digest(finding.package) if finding.package else "",
         )
 
 

@@ -39,7 +39,9 @@ class Symptom:
     values: str = ""  # The headline's numbers and quoted strings.
     names: str = ""  # Its quoted strings alone.
     text: str = ""  # The whole message with its diff, less the noise.
-    measures: str = ""  # Its decimal numbers, most of which `text` takes for noise.
+    measures: str = ""  # Its decimal and long numbers, most of which `text` takes for noise.
+    package: str = ""  # A Go test's, as its name may stand in several.
+    copies: int = 1  # Tests may share a name, and a job may run one twice.
 
     @property
     def progress(self) -> "Symptom":
@@ -139,6 +141,7 @@ class Outcomes:
     not_loaded: tuple[str, ...] = ()  # Files, modules and packages whose tests could not run.
     ran_the_rest: bool = False  # Only those are missing from a stopped suite.
     not_reached: int | None = None  # How many were collected and never run.
+    unreported: int = 0  # How many failed in a run that died before it could name them.
 
 
 @dataclass(frozen=True, slots=True)

@@ -77,6 +77,7 @@ class TestsNotRun:
     not_reached: int | None = None
     after: str | None = None  # The test that the run stopped at.
     everywhere: bool = False  # No job ran its tests to the end.
+    unreported: int = 0  # Tests that had failed by then, with errors that no log shows.
     kind: Literal["tests_not_run"] = "tests_not_run"
 
 

@@ -16,9 +16,9 @@ class Likeness(IntEnum):
     """What the other job shows, the most alike first."""
 
     SAME = auto()
-    DECIMALS = auto()  # Only decimal numbers differ, as measurements do.
+    DECIMALS = auto()  # Only decimal or long numbers differ, as measurements and ids do.
     SHIFTED = auto()  # Only the test's line differs, and trunk may have moved it.
-    VALUES = auto()  # The same statement fails, with other values or another diff.
+    VALUES = auto()  # The same statement fails, with other values or another diff, or fewer times.
     NAMES = auto()  # The same exception there, about something of another name.
     WORDING = auto()  # The same statement fails, in other words.
     EDITED = auto()  # It may be the same failure in code that was edited, or another.
@@ -172,6 +172,8 @@ def compare_tests(
 def _compare_errors(
     here: Failure, ours: Symptom, there: Failure, theirs: Symptom, changes: Changes, across_versions: bool
 ) -> Likeness:
+    if _differ(ours.package, theirs.package):
+        return Likeness.EDITED if ours.start_file and changes.by_stack(ours.start_file) else Likeness.OTHER
     if ours.error == theirs.error:
         place = _compare_places(here, ours, there, theirs, changes, across_versions)
         message = _compare_messages(ours, theirs, across_versions)
@@ -226,6 +228,8 @@ def compare_messages(ours: FailedTest, theirs: FailedTest, *, across_versions: b
 
 def _compare_messages(ours: Symptom, theirs: Symptom, across_versions: bool) -> Likeness:
     if ours.text == theirs.text:
+        if ours.copies > theirs.copies and not across_versions:
+            return Likeness.VALUES
         return Likeness.SAME if ours.measures == theirs.measures else Likeness.DECIMALS
     if ours.wording != theirs.wording:
         reworded = across_versions and ours.error and ours.statement and ours.values == theirs.values

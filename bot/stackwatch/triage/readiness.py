@@ -51,7 +51,7 @@ def readiness_of(
         return Readiness(state, tuple(blockers), tuple(gaps))
     try:
         gaps = with_unstarted_tests(lookup, context.ref, checks, not_run)
-        if any(gap.everywhere for gap in gaps):
+        if any(gap.everywhere or gap.unreported for gap in gaps):
             return Readiness(State.UNSURE, tuple(blockers), tuple(gaps))
         testing = testing_of(context)
     except Undecided:

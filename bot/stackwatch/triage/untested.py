@@ -33,6 +33,7 @@ def tests_not_run(
         not_reached=max((one.not_reached or 0 for one in outcomes), default=0) or None,
         after=next((test for one in stopped for test in _stopped_at(one)), None),
         everywhere=not any(_ran_tests_to_the_end(one, matrices, conventions) for one in results),
+        unreported=max((one.unreported for one in outcomes), default=0),
     )
 
 

@@ -72,4 +72,7 @@ def _not_run(gap: gaps.TestsNotRun) -> str:
         some = f"the tests of {cut(', '.join(gap.not_loaded), 90)}{others}"
     elif gap.after:
         some += f" after {cut(gap.after.partition('[')[0], 80)}"
-    return f"Never ran in {jobs}: {some}. Somebody else's error stopped them."
+    lost = f" The log does not say why {count(gap.unreported, 'test')} failed before that." * bool(
+        gap.unreported
+    )
+    return f"Never ran in {jobs}: {some}. Somebody else's error stopped them.{lost}"

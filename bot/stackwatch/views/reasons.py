@@ -146,7 +146,7 @@ def _words(reason: Reason, repo: Repo | None) -> Line:  # noqa: C901 - One case 
                 "On ", cite(at), " this test fails in another way. This error starts on ", pr(pull), "."
             )
         case reasons.FailsAlike(at, edited):
-            how = "at code that has since been edited" if edited else "with other values"
+            how = "at code that has since been edited" if edited else "with other values or fewer times"
             return line("On ", cite(at), f" this test fails too, but {how}.")
         case reasons.MoreErrors(at, errors):
             lacks = code(cut(errors[0], 100)) if errors else "others"

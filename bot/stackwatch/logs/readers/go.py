@@ -1,5 +1,6 @@
 """`go test`, with testify, gotestsum and Ginkgo; and panics."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import takewhile
@@ -15,6 +16,9 @@ from stackwatch.model.findings import Kind
 _ERROR_LIMIT = 200  # For one test.
 
 _FAILED = Pattern(r"^\s*(?:--- FAIL:|=== FAIL: \S+) (\S+)(?: \(re-run \d+\))? \(")
+_PACKAGE_END = Pattern(r"^FAIL\t\S+\t")
+_PACKAGE = Pattern(r"^(?:FAIL\t|=== FAIL: )(\S+)")
+_MAJOR_VERSION = Pattern(r"/v\d+$")
 _PASSED_AGAIN = Pattern(r"^PASS \S*?\.(Test\S+) \(re-run \d")
 _TURN = Pattern(r"^=== (?:RUN|CONT|NAME) +(\S+)")
 _BOUNDARY = Pattern(r"^\s*--- (?:FAIL|PASS|SKIP)|^=== [A-Z]|^(?:FAIL|PASS|ok|DONE|panic:)(?:\s|$)")
@@ -43,7 +47,8 @@ def read(output: Output) -> Iterator[Finding]:
     turns: dict[str, list[int]] = {}
     for at, found in output.find(_TURN) if failed else ():
         turns.setdefault(found[1], []).append(at)
-    reported: dict[str, set[str]] = {}  # Two packages may each have a test of one name, in different files.
+    reported: dict[str, set[tuple[str, str]]] = {}  # Two packages may each have a test of one name.
+    ends = list(output.where(_PACKAGE_END)) if failed else []
     last_result: dict[str, int] = {}
     for at, test in failed.items():
         parts = [_own_lines(output, at)]
@@ -56,18 +61,33 @@ def read(output: Output) -> Iterator[Finding]:
         complaints = [error for error in errors if _COMPLAINT.search(error.title)]
         first = _headline(errors, complaints)
         file = first.place.file if first and first.place else ""
-        is_repeat = test in reported and (not file or file in reported[test])
+        package = _package_of(output, at, ends)
+        is_repeat = any(
+            file in ("", its_file) and (package == its_package or not (package and its_package))
+            for its_file, its_package in reported.get(test, ())
+        )
         # A parent fails with its subtests, and Ginkgo's specs all run inside one Go test.
         if test in done or is_repeat or (test in parents and not complaints) or (specs and not first):
             continue
-        reported.setdefault(test, set()).add(file)
+        reported.setdefault(test, set()).add((file, package))
         finding = report(
             output, parts[-1], test, first.title if first else "", first.place if first else None
         )
         for rows in parts:
             output.claim(rows.start, rows.stop)
         further = tuple(error for error in errors if error is not first)[:_ERROR_LIMIT]
-        yield replace(finding, at=at, message=first.message if first else (), further=further)
+        yield replace(
+            finding, at=at, message=first.message if first else (), further=further, package=package
+        )
+
+
+def _package_of(output: Output, at: int, ends: list[int]) -> str:
+    """The last word of a failed test's package. gotestsum has it in the heading, and `go test` after its tests."""
+    after = bisect_left(ends, at)
+    found = _PACKAGE.search(output.lines[at]) or _PACKAGE.search(
+        output.line(ends[after] if ends[after : after + 1] else -1)
+    )
+    return _MAJOR_VERSION.sub("", found[1]).rpartition("/")[2].strip(".") if found else ""
 
 
 def _own_lines(output: Output, at: int) -> range:
@@ -145,5 +165,8 @@ def _ginkgo(output: Output) -> Iterator[Finding]:
 
 
 READER = Reader(
-    Pattern(r"(?:---|===) FAIL: |panic: |fatal error: |\[(?:FAILED|PANICKED|TIMEDOUT)!?\]|Error Trace:"), read
+    Pattern(
+        r"(?:---|===) FAIL: |FAIL\t|panic: |fatal error: |\[(?:FAILED|PANICKED|TIMEDOUT)!?\]|Error Trace:"
+    ),
+    read,
 )

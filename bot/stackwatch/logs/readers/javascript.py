@@ -1,5 +1,6 @@
-"""Jest, Vitest, Mocha, Playwright and node:test; and errors that nothing caught."""
+"""Jest, Vitest, Mocha and Playwright; and errors that nothing caught."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import takewhile
@@ -22,6 +23,7 @@ from stackwatch.model.findings import Kind
 
 _JEST_FILE = Pattern(r"^\s*FAIL +(?:\S+ +)??(\S+\.[cm]?[jt]sx?)(?: \(.*\))?$")
 _JEST_TEST = Pattern(r"^\s*● (.+)")
+_JEST_SUMMARY = Pattern(r"^\s*Summary of all failing tests")
 _JEST_OTHER = Pattern(r"^(?:Console|Deprecation Warning|Validation Warning|Cannot log after)")
 _JEST_END = Pattern(
     r"^\s*(?:PASS|FAIL) |^\s*(?:Test Suites:|Summary of all failing|Snapshot Summary|Test Files )"
@@ -29,8 +31,8 @@ _JEST_END = Pattern(
 _VITEST = Pattern(r"^\s*FAIL +(?:\|?[\w@/:() -]+\|? +)??(\S+\.\w+(?: > .+| \[ .+ \]))$")
 _VITEST_END = Pattern(r"^⎯{3}|^\s*Test Files ")
 _VITEST_UNHANDLED = Pattern(r"^⎯+ (?:Unhandled Rejection|Uncaught Exception|Unhandled Error|Startup Error) ⎯")
-_MOCHA_TOTAL = Pattern(r"^\s*\d+ failing$")
-_MOCHA_TEST = Pattern(r"^\s*\d+\)(?: (.*))?$")
+_MOCHA_TOTAL = Pattern(r"^\s*(\d{1,9}) failing$")
+_MOCHA_TEST = Pattern(r"^\s*(\d{1,9})\)(?: |$)")
 _MOCHA_END = Pattern(r"^[^\s]")
 _PLAYWRIGHT = Format(
     Pattern(r"^\s*\d+\) ((?:\[.+?\] › )?\S+:\d+:\d+ › .*?)[ ─]*$"),
@@ -39,9 +41,6 @@ _PLAYWRIGHT = Format(
 _FLAKY = Pattern(r"^\s*\d+ flaky$")
 _TALLY = Pattern(r"^\s*\d+ (?:passed|skipped|did not run|interrupted)")
 _LINE_AND_COLUMN = Pattern(r":\d+:\d+(?= › )")
-_NODE_TEST = Format(
-    Pattern(r"^\s*✖ (.+) \([\d.]+ms\)$"), Pattern(r"^\s*(?:[ℹ✔▶✖]|test at )"), Pattern(r"^ℹ fail [1-9]")
-)
 _SOURCE = Pattern(r"^>? *(\d{1,9}) ?\|(.*)")
 _STACK = Pattern(r"^\s+at \S.*:\d+:\d+\)?$")
 
@@ -51,15 +50,21 @@ def read(output: Output) -> Iterator[Finding]:
     yield from _jest(output)
     yield from _playwright(output)
     yield from _mocha(output)
-    yield from read_format(output, _NODE_TEST)
     yield from _uncaught(output)
 
 
 def _jest(output: Output) -> Iterator[Finding]:
     files = {at: found[1].removeprefix("./") for at, found in output.find(_JEST_FILE)}
+    summaries = list(output.where(_JEST_SUMMARY))
+    summaries_before: dict[str, int] = {}
     for section in sections(output, list(files), _JEST_END, limit=20_000):
-        file = files[section.start]
+        file, before = files[section.start], bisect_left(summaries, section.start)
+        is_repeat = summaries_before.get(file, before) < before
+        summaries_before[file] = before
         tests = {at: found[1] for at, found in output.find(_JEST_TEST, section.start, section.stop)}
+        if is_repeat:
+            output.claim(section.start, section.stop)
+            continue
         if not tests:
             yield report(output, section[:80], file)
         for rows in sections(output, list(tests), _JEST_END):
@@ -109,15 +114,26 @@ def _playwright(output: Output) -> Iterator[Finding]:
             yield replace(finding, test=_LINE_AND_COLUMN.sub("", finding.test or ""))
 
 
+def _mocha_reports(output: Output) -> Iterator[range]:
+    """Find the numbered reports under each count. A message may reach the margin, so only a stack ends one."""
+    totals = dict(output.find(_MOCHA_TOTAL))
+    for (total, count), end in zip(totals.items(), [*totals, len(output)][1:], strict=False):
+        starts: list[int] = []
+        for at, found in output.find(_MOCHA_TEST, total, end):
+            if len(starts) < int(count[1]) and int(found[1]) == len(starts) + 1:
+                starts.append(at)
+        for start, following in zip(starts, [*starts[1:], end], strict=False):
+            stop = min(following, start + 400)
+            stack = next(output.where(_STACK, start, stop), start)
+            yield range(start, output.until(_MOCHA_END, stack + 1, stop - stack - 1))
+
+
 def _mocha(output: Output) -> Iterator[Finding]:
-    for total, _ in output.find(_MOCHA_TOTAL):
-        end = output.until(_MOCHA_END, total + 1, 5000)
-        starts = [at for at, _ in output.find(_MOCHA_TEST, total, max(end, total + 4))]
-        for rows in sections(output, starts, _MOCHA_END):
-            lines = output.words(rows.start, rows.stop)
-            named = next((at + 1 for at, line in enumerate(lines[:8]) if line.endswith(":")), 1)
-            test = " ".join(lines[:named]).partition(")")[2].strip(" :")
-            yield report(output, rows, test, message_in(lines[named:]))
+    for rows in _mocha_reports(output):
+        lines = output.words(rows.start, rows.stop)
+        named = next((at + 1 for at, line in enumerate(lines[:8]) if line.endswith(":")), 1)
+        test = " ".join(lines[:named]).partition(")")[2].strip(" :")
+        yield report(output, rows, test, message_in(lines[named:]))
 
 
 def _uncaught(output: Output) -> Iterator[Finding]:
@@ -138,5 +154,5 @@ def _uncaught(output: Output) -> Iterator[Finding]:
 
 
 READER = Reader(
-    Pattern(r"FAIL\S{0,20} .*\.[cm]?[jt]sx?|● |⎯⎯⎯|\d failing|\d\) .* › |✖ .*ms\)|  at \S.*:\d+:\d+"), read
+    Pattern(r"FAIL\S{0,20} .*\.[cm]?[jt]sx?|● |⎯⎯⎯|\d failing|\d\) .* › |  at \S.*:\d+:\d+"), read
 )

@@ -3,8 +3,9 @@
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
-from stackwatch.logs.finding import Finding, Reader
+from stackwatch.logs.finding import FINDING_LIMIT, Finding, Reader
 from stackwatch.logs.ids import less_subtest
 from stackwatch.logs.output import Output
 from stackwatch.logs.patterns import COLOURS, Pattern
@@ -226,7 +227,8 @@ def _unloadable_conftest(output: Output) -> Iterator[Finding]:
 def read(output: Output) -> list[Finding]:
     findings: list[Finding] = []
     for session in _sessions(output):
-        found = list(_read_session(output, session))
+        found = list(islice(_read_session(output, session), FINDING_LIMIT))
+        output.has_unread_findings |= len(found) == FINDING_LIMIT
         _claim(output, session, found)
         has_subtests = {
             less_subtest(one.test) for one in found if one.test and less_subtest(one.test) != one.test

@@ -13,6 +13,8 @@ _PLACE = Pattern(
 )
 _DEFINITION = Pattern(r"^>? {3,}(?:async )?def (\w+)")
 _ONE_LINE = Pattern(r"^(?P<file>\S+\.\w+):(?P<line>\d{1,9}): (?P<message>.+)")
+_NUMBERED = Pattern(r"^\d{3,}(?: |$)")
+_EXAMPLE = Pattern(r"^(?:\d+|\?\?\?) +(>>> .*)")
 _DOCTEST = Pattern(r"^(?:Expected(?: nothing|:)|Differences \(|UNEXPECTED EXCEPTION: )")
 
 
@@ -64,9 +66,10 @@ def _parse_doctest(lines: Sequence[str]) -> Raised | None:
     words = " ".join(line.strip() for line in lines[start : start + 8] if line != place[0])
     name = place[0].rpartition(" ")[2]
     message = f"{name}: {words.partition(' Traceback (')[0].removeprefix('UNEXPECTED EXCEPTION: ')}"
-    return Raised(
-        name, (message, *lines[max(start - 3, 0) :][:20]), (Frame(place["file"], int(place["line"])),)
-    )
+    # The docstring is quoted with its line numbers, up to the example that failed.
+    example = next((found[1] for line in reversed(lines) if (found := _EXAMPLE.search(line))), "")
+    said = (line for line in lines[start:][:200] if not (_NUMBERED.search(line) or _PLACE.search(line[:500])))
+    return Raised(name, (message, *said), (Frame(place["file"], int(place["line"]), source=example),))
 
 
 def parse_one_line_reports(lines: Sequence[str]) -> list[Raised]:

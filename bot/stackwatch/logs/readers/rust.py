@@ -1,11 +1,13 @@
 """`cargo test`, nextest and panics. rustc's errors are read with the linters, whose layout they share."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from stackwatch.logs.finding import Finding, Proof, Reader, sections
 from stackwatch.logs.output import Output
 from stackwatch.logs.patterns import Pattern
 from stackwatch.logs.places import Frame, place_at
+from stackwatch.logs.python_errors import MESSAGE_LINES
 from stackwatch.logs.readers.reports import message_in, report
 from stackwatch.model.findings import Kind
 
@@ -20,6 +22,7 @@ _PANIC = Pattern(
     r"thread '(?P<thread>.*?)'(?: \(\d+\))? panicked at (?:'(?P<old>.*)', )?(?P<file>\S+?):(?P<line>\d+):\d+"
 )
 _PANIC_END = Pattern(r"^\s*(?:note: run with|stack backtrace:|test |$)")
+_MESSAGE_END = Pattern(r"^\s*(?:note: run with|stack backtrace:|thread '|Cancel\w+ due to |[-─]{10})")
 _DOCTEST_LINE = Pattern(r" \(line \d+\)$")
 
 
@@ -27,7 +30,9 @@ def read(output: Output) -> Iterator[Finding]:
     yield from _nextest(output)
     headings = {at: found[1] for at, found in output.find(_CAPTURED)}
     for rows in sections(output, list(headings), _CAPTURED_END, limit=4000):
-        yield report(output, rows, _DOCTEST_LINE.sub("", headings[rows.start]), *_panic_in(output, rows))
+        said = _said_in(output, rows)
+        finding = report(output, rows, _DOCTEST_LINE.sub("", headings[rows.start]), *_panic_in(output, rows))
+        yield replace(finding, message=(finding.title, *said))
     reported = set(headings.values())
     panics = {found["thread"]: at for at, found in output.find(_PANIC)}
     for at, found in output.find(_FAILED):
@@ -46,6 +51,12 @@ def _panic_in(output: Output, rows: range) -> tuple[str, Frame | None]:
     return "", None
 
 
+def _said_in(output: Output, rows: range) -> list[str]:
+    """A panic's whole message, which may have blank lines."""
+    at = next(output.where(_PANIC, rows.start, rows.stop), rows.stop) + 1
+    return output.words(at, min(output.until(_MESSAGE_END, at, MESSAGE_LINES), rows.stop))
+
+
 def _nextest(output: Output) -> Iterator[Finding]:
     failed = dict(output.find(_NEXTEST_FAILED))
     done = {found[1] for _, found in output.find(_NEXTEST_PASSED_AGAIN)}
@@ -56,9 +67,10 @@ def _nextest(output: Output) -> Iterator[Finding]:
             message = message or f"{status} {test}"
         if test not in done:
             done.add(test)
-            yield report(
-                output, rows, test, message or message_in(output.words(rows.start + 1, rows.stop)), place
-            )
+            said = _said_in(output, rows)
+            message = message or message_in(output.words(rows.start + 1, rows.stop))
+            finding = report(output, rows, test, message, place)
+            yield replace(finding, message=(finding.title, *said))
         output.claim(rows.start, min(rows.stop, rows.start + (1 if rows.stop == len(output) else len(rows))))
 
 
