@@ -14,6 +14,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from itertools import count
 from pathlib import Path
 from time import monotonic
@@ -45,6 +46,13 @@ SERVE_UNPACED = [
     f"import runpy; runpy.run_path({SERVE[0]!r}, run_name='__main__')",
     "serve",
 ]
+# What expires within a minute, such as a lease, is left to the real clock.
+AGE = """
+for _, key in ipairs(redis.call('KEYS', '*')) do
+  local left = redis.call('TTL', key)
+  if left > 60 then redis.call('EXPIRE', key, left - ARGV[1]) end
+end
+"""
 
 
 class Slack(LoopbackSlack):
@@ -222,6 +230,11 @@ async def until(look: Callable[[], object], what: str, seconds: float) -> None:
         if monotonic() > deadline:
             raise TimeoutError(f"Waited {seconds:.0f} s for {what}.")
         await asyncio.sleep(0.1)
+
+
+async def age_keys(redis: Redis, by: timedelta) -> None:
+    """Redis's clock cannot be moved."""
+    await redis.eval(AGE, 0, int(by.total_seconds()))
 
 
 def spelled(number: int) -> str:

@@ -17,7 +17,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
 
-from rig import HOST, WEBHOOK_SECRET, Rig, Scores, open_rig, spelled, until
+from rig import HOST, WEBHOOK_SECRET, Rig, Scores, age_keys, open_rig, spelled, until
 
 from stackwatch_adapters.sandbox import Bug, Pull, Sandbox, failed, passed, pytest_run
 
@@ -25,13 +25,6 @@ REPO, JOB, CHANNEL = "example/robots", "CI / test", "C1"
 AT_ONCE, PUSHES_TO_EACH, SAMPLES = 10, 20, 10
 MOST_GROWTH = {"megabytes": 0.05, "blocks": 0.02, "descriptors": 0.25, "redis_bytes": 0.05, "keys": 0.05}
 SERVE = [sys.executable, str(Path(__file__).with_name("soak_serve.py").resolve()), "serve"]
-# What expires within a minute, such as a lease, is left to the real clock.
-AGE_BY_A_DAY = """
-for _, key in ipairs(redis.call('KEYS', '*')) do
-  local left = redis.call('TTL', key)
-  if left > 60 then redis.call('EXPIRE', key, math.max(left - 86400, 1)) end
-end
-"""
 SIZES = """
 local sizes = {}
 for _, key in ipairs(redis.call('KEYS', '*')) do
@@ -135,7 +128,7 @@ async def main(pushes: int = 2000) -> bool:
                 await team.replace_pulls()
             await team.push(breaking=day % 2 == 0)
             clock.ahead = timedelta(days=await ask(rig, signal.SIGUSR1, "days"))
-            await rig.redis.eval(AGE_BY_A_DAY, 0)
+            await age_keys(rig.redis, timedelta(days=1))
             if (day + 1) % max(days // SAMPLES, 1) == 0:
                 samples.append(one := await sample(rig))
                 figures = f"{one.megabytes:.1f} MB, {one.blocks:,}, {one.descriptors}, {one.redis_bytes / 1e6:.2f} MB"
