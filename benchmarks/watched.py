@@ -18,7 +18,7 @@ from stackwatch.app.commands.subscriptions import MOST_WATCHES_IN_A_CHANNEL
 from stackwatch.app.config import Config
 from stackwatch.app.core import Bot
 from stackwatch.app.watching.deliver import deliver
-from stackwatch.app.watching.first_card import post_card
+from stackwatch.app.watching.outbox_items import card_key
 from stackwatch.app.watching.refresh import refresh
 from stackwatch.github import Credentials, GitHub
 from stackwatch.model.chat import Channel
@@ -102,9 +102,10 @@ async def watch_all(
 
         async def read() -> None:
             for n in waiting:
-                watches[n] = replace(
-                    watches[n], card=await post_card(bot, watches[n], news.first_card(watches[n]))
+                card = await chat.post(
+                    watches[n].channel.id, news.first_card(watches[n]), card_key(watches[n])
                 )
+                watches[n] = replace(watches[n], card=card)
                 await store.watches.save(watches[n])
                 await refresh(bot, watches[n].id)
 

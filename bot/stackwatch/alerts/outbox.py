@@ -54,9 +54,7 @@ def next_to_send(queue: Mapping[int, OutboxItem], *, holding: bool) -> int | Non
     if loud and not holding:
         return loud[0]
     unsent = {queue[number].key for number in loud}
-    edits = (number for number, item in queue.items() if item.key not in unsent)
-    # One whose message is still looked for holds up no other.
-    return min(edits, key=lambda number: bool(queue[number].maybe_sent_at), default=None)
+    return next((number for number, item in queue.items() if item.key not in unsent), None)
 
 
 def backed_off(item: OutboxItem, now: datetime, retry_after: float | None) -> OutboxItem:

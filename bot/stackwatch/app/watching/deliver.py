@@ -134,21 +134,14 @@ class _Attempt:
             found := await chat.find(channel.id, item.key, item.maybe_sent_at, thread)
         ):
             await self._settle("reconciled", sent=Sent(found, thread))
-        elif await self._look_again_later(now):
+        elif item.may_show_until and now < item.may_show_until:
+            await self._revise(replace(item, not_before=min(now + LOOK_EVERY, item.may_show_until)))
             return
         elif posted := await self._post(chat, thread):
             await self._settle("sent", sent=Sent(posted, thread))
         else:
             return
         await self._set_pause(None)
-
-    async def _look_again_later(self, looked_at: datetime) -> bool:
-        """Put the item off if its message, which was not found, may yet appear."""
-        until = self._item.may_show_until
-        if until is None or looked_at >= until:
-            return False
-        await self._revise(replace(self._item, not_before=min(looked_at + LOOK_EVERY, until)))
-        return True
 
     async def _post(self, chat: Chat, thread: str | None) -> str | None:
         """Post the item, and return the message's id. None if another sender has taken it over."""
@@ -172,12 +165,6 @@ class _Attempt:
         sent = (
             Sent(item.card) if item.card else await self._bot.store.outbox.sent(self._channel.key, item.key)
         )
-        if not sent and item.maybe_sent_at:  # Its message may show late.
-            now = self._bot.clock()
-            found = await chat.find(self._channel.id, item.key, item.maybe_sent_at, None)
-            if not found and await self._look_again_later(now):
-                return
-            sent = Sent(found) if found else None
         if sent:
             await chat.edit(self._channel.id, sent.id, item.message, item.key)
             await self._set_pause(None)
