@@ -13,7 +13,13 @@ from datetime import UTC, datetime, timedelta
 
 from rig import Rig, Scores, spelled
 
-from stackwatch.alerts.polling import FINISHED_HEADS_EVERY, POLLS_BETWEEN, is_due, slowdown
+from stackwatch.alerts.polling import (
+    FINISHED_HEADS_EVERY,
+    MOST_POLLS_BETWEEN,
+    POLLS_BETWEEN,
+    is_due,
+    slowdown,
+)
 from stackwatch.app.commands.subscriptions import MOST_WATCHES_IN_A_CHANNEL
 from stackwatch.app.config import Config
 from stackwatch.app.core import Bot
@@ -38,7 +44,7 @@ NAMES = [UNIT, WHEEL, UNSTABLE, "Benchmark / compile", *(f"Unit tests / gpu ({n}
 GREEN = {name: passed(name, pytest_run()) for name in NAMES}
 BROKEN_ON_TRUNK = failed(WHEEL, "HTTPError: 403 Forbidden: the upload token has expired")
 KINDS, RED_KINDS = 10, 4
-ALWAYS_READ = 100  # The oldest stacks, on which the benchmarks make news.
+ALWAYS_READ = 30  # The oldest stacks, on which the benchmarks make news.
 READ_AT_ONCE = 12
 
 
@@ -66,7 +72,8 @@ def build(hub: Sandbox, stacks: int, depth: int, only_probes: bool) -> tuple[Rep
         red = {0: [own], 1: [own], 2: [BROKEN_ON_TRUNK], 3: [raising(UNSTABLE, "rocm")]}.get(n % KINDS, [])
         red = [] if only_probes else red
         with hub.ago(days=3 - n / stacks):
-            built.append(repo.ghstack(ci(), *[ci(*red)] * (depth - 1), author=f"author-{n}"))
+            bottom = ci(*red) if red == [BROKEN_ON_TRUNK] else ci()
+            built.append(repo.ghstack(bottom, *[ci(*red)] * (depth - 1), author=f"author-{n}"))
             for pull in built[-1] if only_probes else ():
                 repo.status(pull, "coverage", "success")
     return repo, built
@@ -127,7 +134,8 @@ async def watch_all(
 def _looked_at(watches: Sequence[Watch], polls: int) -> list[int]:
     """The places of the oldest, of those on the first page of PRs, and of those with a probe or reading due."""
     depth = len(watches[0].pulls)
-    rates = FINISHED_HEADS_EVERY * slowdown(depth * len(watches)), POLLS_BETWEEN[PollRate.SELDOM]
+    slower = slowdown(depth * len(watches))
+    rates = FINISHED_HEADS_EVERY * slower, min(POLLS_BETWEEN[PollRate.SELDOM] * slower, MOST_POLLS_BETWEEN)
     return [
         n
         for n, watch in enumerate(watches)

@@ -42,8 +42,9 @@ from stackwatch_adapters.sandbox.customs import GATE, run_bots
 POLL, SETTLE = Config().poll.total_seconds(), Config().settle.total_seconds()
 QUOTA, PER_MINUTE, MEGABYTES, MOST_CPU = 5000, 900, 400, 0.25
 PAST_SETTLING_SECONDS, SECONDS_TO_READ = 2, 10
-BY_WEBHOOK, BY_POLL, SECONDS_APART = 20, 8, 8
-POLLS_FOR_THE_DELAYS = 6
+# A failure costs about 30 requests of quota, so the token could not pay for these rates for long.
+BY_WEBHOOK, BY_POLL, SECONDS_APART = 10, 6, 20
+POLLS_FOR_THE_DELAYS = 5
 
 
 @dataclass

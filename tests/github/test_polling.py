@@ -95,7 +95,12 @@ async def test_what_was_stored_and_what_is_read_anew_count_as_the_same(world):
     assert after.poll_state.read_at == before.poll_state.read_at
 
 
-async def test_other_peoples_pushes_cost_an_idle_watch_nothing(world):
+async def test_other_peoples_pushes_cost_an_idle_watch_nothing(world, monkeypatch):
+    def ticking(clock):
+        clock.advance(microseconds=1)
+        return clock.now
+
+    monkeypatch.setattr(type(world.clock), "__call__", ticking)  # As a real clock does, within a reading.
     pull = world.repo.open(job(NO_KEY, name=UNSTABLE))
     await world.watch("1")
     world.hub.requests.clear()

@@ -15,6 +15,7 @@ from stackwatch.model.watch import Member, PollRate, PollState, Scope, Watch
 FINISHED_HEADS_EVERY = 10
 CLOCKS_MAY_DIFFER_BY = timedelta(minutes=5)
 POLLS_BETWEEN = {PollRate.EVERY_POLL: 1, PollRate.NOW_AND_THEN: 10, PollRate.SELDOM: 360}
+MOST_POLLS_BETWEEN = 720  # A reading renews what is cached with its ETag, which is kept for a day.
 # A probe takes up to three requests, so at the default interval these leave half of the limiter to the rest.
 MOST_FINISHED_HEADS_A_POLL = 100
 MOST_SLOWDOWN = 32
@@ -72,8 +73,7 @@ def watch_slowdown(poll_state: PollState, most: int, now: datetime) -> int:
 
 
 def needs_reading(watch: Watch, poll_state: PollState, poll_number: int, slower: int) -> bool:
-    every = min(POLLS_BETWEEN[poll_state.attention] * slower, POLLS_BETWEEN[PollRate.SELDOM])
-    return is_due(watch, poll_number, every)
+    return is_due(watch, poll_number, min(POLLS_BETWEEN[poll_state.attention] * slower, MOST_POLLS_BETWEEN))
 
 
 def running_heads(poll_state: PollState) -> list[Member]:

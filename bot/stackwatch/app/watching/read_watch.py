@@ -68,7 +68,7 @@ async def read_watch(core: Core, watch: Watch, poll_state: PollState, ledger: Le
         return await _trunk(core, reader, watch)
     now = core.clock()
     kept = UNCHANGED_PULLS_KEPT * slowdown(sum((await core.store.watches.count_members()).values()))
-    unchanged = await _are_pulls_unchanged(core, reader, watch, poll_state, kept)
+    unchanged = await _are_pulls_unchanged(core, reader, watch, poll_state, now, kept)
     stacks = Stacks(reader.aged(kept if unchanged else NOW), watch.repo)
     pulls, strangers = await members_of(reader, stacks, watch, poll_state)
     followed = [pull for pull in pulls if _is_followed(pull, now) or watch.scope is Scope.VERDICT]
@@ -189,13 +189,13 @@ async def doubt_pulls(core: Core, watch_id: str) -> None:
 
 
 async def _are_pulls_unchanged(
-    core: Core, reader: GitHubReader, watch: Watch, poll_state: PollState, kept: timedelta
+    core: Core, reader: GitHubReader, watch: Watch, poll_state: PollState, now: datetime, kept: timedelta
 ) -> bool:
     """Whether nothing has cast doubt on them since they were last read anew.
 
     Asking is not free: a PR's ETag covers its repository, and so changes with anybody's push.
     """
-    cache, key, now = core.store.cache, f"pulls-read:{watch.id}", core.clock()
+    cache, key = core.store.cache, f"pulls-read:{watch.id}"
     began = await cache.get_fresh(datetime, key, now)
     if began and poll_state.read_at and began <= poll_state.read_at:
         updated = await lately_updated(reader, watch)
