@@ -65,9 +65,8 @@ class Tap:
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         # A logger that was made any sooner could be disabled by a `dictConfig` that torch's own would escape.
         if name == "torch._dynamo" and not self._loggers:
-            sys.meta_path = [
-                finder for finder in sys.meta_path if finder is not self
-            ]  # It is being iterated.
+            # A new list, as the import system is going through this one.
+            sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
             self._attach()
 
     def _attach(self) -> None:

@@ -20,7 +20,7 @@ async def test_flakes_are_ranked_by_what_they_cost(world):
     pulls = [flake(world, NO_KEY, on_pull=True).number for _ in range(2)]
     assert await counted(world) == [(NO_KEY.test, 2, 7), (NO_BATCH.test, 1, 7)]
     assert (await data(world, "flaky"))["flakes"][0]["pulls"] == pulls
-    assert "KeyError: 'obs', test_reset · failed 2 of 7 runs · held up #1, #2" in await said(world, "flaky")
+    assert "KeyError: 'obs' in test_reset · failed 2 of 7 runs · held up #1, #2" in await said(world, "flaky")
 
 
 async def test_neither_a_fix_nor_an_outage_is_a_flake(world):

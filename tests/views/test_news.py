@@ -5,6 +5,7 @@ import pytest
 
 from stackwatch.model.findings import Kind
 from stackwatch.model.github import Commit
+from stackwatch.model.reasons import InMergeQueue
 from stackwatch.model.report import Onset, Verdict
 from stackwatch.model.watch import TRUNK, ChannelState, Ledger, Outage, PollState, Scope
 from stackwatch.views import news
@@ -32,6 +33,10 @@ def digest_of(*standings, state=ROOM):
             "🟡 New failure from main on #2, not its doing: KeyError, env.py:7",
         ),
         (cause("KeyError", Verdict.UNKNOWN), "🟡 New failure on #2, origin unsure: KeyError, env.py:7"),
+        (
+            cause("KeyError", evidence=(InMergeQueue(),)),
+            "🔴 New failure in the merge queue, starts at #2: KeyError, env.py:7",
+        ),
         (cause("Branching", kind=Kind.GRAPH_BREAK), "⚡ New graph break, starts at #2: Branching, env.py:7"),
         (
             cause("Graph break under a context", kind=Kind.GRAPH_BREAK),
@@ -92,3 +97,10 @@ def test_an_alert_marks_each_guess_with_its_runners_up(told):
     ]
     assert " ".join(lines(told(WATCH, [entry(one) for one in guessed]))).count("a guess; or no answer") == 2
     assert "guess" not in " ".join(lines(told(WATCH, [entry(one) for one in stated])))
+
+
+@pytest.mark.parametrize(("file", "is_marked"), [("docs/conf.py", False), (None, True)])
+def test_a_guess_with_no_rival_is_marked_only_if_it_has_no_place(file, is_marked):
+    found = cause("ModuleNotFoundError: No module named 'theme'")
+    found = replace(found, failure=replace(found.failure, sure=False, file=file))
+    assert ("a guess" in lines(news.alert(WATCH, [entry(found)]))[-1]) == is_marked

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,9 +10,7 @@ from typing import Any
 
 from stackwatch.github import GitHubReader
 from stackwatch.model.errors import BadCall
-from stackwatch.model.github import Repo
-
-QUEUED = re.compile(r"gh-readonly-queue/.+/pr-(\d{1,9})-[0-9a-f]+$")
+from stackwatch.model.github import QUEUE_BRANCH, Repo
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,8 +54,8 @@ def read_event(payload: object) -> Event:
     if isinstance(number, int):
         return Event(number)
     branch = text(("workflow_run", "head_branch"), ("merge_group", "head_ref"))
-    if queued := QUEUED.search(branch or ""):
-        return Event(int(queued[1]))
+    if queued := QUEUE_BRANCH.search(branch or ""):
+        return Event(int(queued["pull"]))
     source = text(("workflow_run", "head_repository", "full_name"))
     sha = text(
         *((kind, "head_sha") for kind in ("workflow_run", "check_suite", "check_run")), ["sha"], ["after"]

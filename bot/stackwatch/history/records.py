@@ -82,15 +82,8 @@ def pulls_of(run: Run, recent: Iterable[Pull] = ()) -> tuple[int, ...]:
 
 def slim(failures: Iterable[Failure]) -> tuple[Failure, ...]:
     """Cut failures down to what tells them apart."""
-
-    def cut(failure: Failure) -> Failure:
-        tests = failure.tests[:MOST_TESTS]
-        symptoms = tuple(one for one in failure.symptoms if one.test in tests)
-        return replace(
-            failure, tests=tests, symptoms=symptoms, excerpt="", command=None, ingredients=(), runners_up=()
-        )
-
-    return tuple(map(cut, list(failures)[:MOST_FAILURES]))
+    few = (_in_tests(one, one.tests[:MOST_TESTS]) for one in list(failures)[:MOST_FAILURES])
+    return tuple(replace(one, excerpt="", command=None, ingredients=(), runners_up=()) for one in few)
 
 
 def _was_open(pull: Pull, run: Run) -> bool:

@@ -27,10 +27,10 @@ def search(
     red_since: Mapping[str, Tested],
     has_that_id: Callable[[Failure], bool],
 ) -> HistoryReport:
-    """Fill a report with what its `words` name. The first reading of them that fits anything counts."""
+    """Fill a report with what its `words` name. The first meaning of them that fits anything counts."""
     timeline, flakes = joined([day.trunk for day in days]), all_flakes(days).values()
     known = [*(one.failure for one in timeline.failures), *(one.failure for one in flakes)]
-    match = next((one for one in _readings(report.words, has_that_id) if any(map(one, known))), None)
+    match = next((one for one in _meanings(report.words, has_that_id) if any(map(one, known))), None)
     if match is None:
         return report
     by_subject: dict[str, list[TrunkFailure]] = defaultdict(list)
@@ -64,7 +64,7 @@ def between(commits: Sequence[Commit], after: Tested, upto: Tested) -> tuple[Com
     return tuple(reversed(commits[shas.index(upto.sha) : shas.index(after.sha)]))
 
 
-def _readings(words: str, has_that_id: Callable[[Failure], bool]) -> list[Match]:
+def _meanings(words: str, has_that_id: Callable[[Failure], bool]) -> list[Match]:
     wanted = words.lower()
 
     def tests(fits: Callable[[str], bool]) -> Match:

@@ -9,9 +9,8 @@ class KnownFailure:
     repo: int
     id: str  # The cause's.
     fingerprint: str
-    title: (
-        str  # A job with no error has only its name for a fingerprint, and this tells its exit codes apart.
-    )
+    # A job with no error has only its name for a fingerprint, and this tells its exit codes apart.
+    title: str
     tests: tuple[str, ...]
     jobs: tuple[str, ...]
     by: str

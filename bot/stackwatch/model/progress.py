@@ -45,9 +45,8 @@ class Unfixed:
 @dataclass(frozen=True, slots=True)
 class EarlierCause:
     keys: tuple[str, ...]  # A later cause that shares one of these is the same.
-    parts: tuple[
-        tuple[Failure, tuple[str, ...]], ...
-    ]  # Each failure that it stands for, and its jobs' names.
+    # Each failure that it stands for, and its jobs' names.
+    parts: tuple[tuple[Failure, tuple[str, ...]], ...]
     comparable: bool  # As `Source.comparable`.
 
 

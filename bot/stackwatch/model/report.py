@@ -1,7 +1,7 @@
 """What triage concludes."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 from stackwatch.model.break_counts import BreakCount
@@ -228,7 +228,11 @@ class Report:
     updated_at: datetime | None = None  # When the PR last changed, as by a push.
     from_fork: bool = False
     longest_running: tuple[JobLink, datetime] | None = None  # With its start.
+    usual_time: timedelta | None = None  # Of that job's workflow, once the job is slow.
     stale: Stale | None = None  # Only where CI is clear.
+    broke_trunk: tuple[
+        Cause, ...
+    ] = ()  # For a landed PR: trunk's causes that start, or may, with its commit.
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from urllib.parse import quote
 
 from stackwatch.model.github import Repo
 from stackwatch.model.message import Line, Span, Style
@@ -48,10 +49,15 @@ def commit_link(repo: Repo | None, sha: str) -> Span:
     return link(sha[:7], repo.commit_url(sha) if repo else None)
 
 
+def branch_link(repo: Repo, name: str) -> Span:
+    return link(name, f"{repo.url}/commits/{quote(name)}")
+
+
 def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number} {noun if number == 1 else plural or noun + 's'}"
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def cut(text: str, most: int) -> str:
+    """Put a text on one line of at most `most` characters."""
     text = " ".join(text.split())
     return text if len(text) <= most else text[: most - 1].rstrip() + "…"

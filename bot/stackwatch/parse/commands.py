@@ -42,6 +42,7 @@ _LENGTHS = (
     re.compile(r"^(?:for )?(?P<length>\d+ ?(?P<unit>[a-z]+))(?!\S)", re.ASCII | re.IGNORECASE),
     re.compile(r" (?P<length>\d+(?P<unit>[a-z]+))$", re.ASCII | re.IGNORECASE),
 )
+_TAKE_A_PULL = ("stack", "why", "breaks", "watch", "unwatch", "refresh", "rerun", "notify")
 _ON = ("on", "yes", "enable")
 _OFF = ("off", "no", "disable", "stop", "cancel")
 _WEEKDAYS = ("weekdays", "weekday", "workdays", "mon-fri")
@@ -88,16 +89,7 @@ def _show(words: Words) -> Command:
     if link := optional_link(words):
         return link
     pull = take_pull(words, "status")
-    if (verb := words.peek().lower()) in (
-        "stack",
-        "why",
-        "breaks",
-        "watch",
-        "unwatch",
-        "refresh",
-        "rerun",
-        "notify",
-    ):
+    if (verb := words.peek().lower()) in _TAKE_A_PULL:
         raise BadCall(f"The verb comes first: did you mean “{verb} {pull.repo or ''}#{pull.number}”?")
     return ask.ShowPull(pull)
 

@@ -37,9 +37,8 @@ _MARKERS = (
     _Marker(r"\bstack from ghstack(?: ?[:(]|$)|^stack\b.*\(oldest at bottom\)", top_first=True),
     _Marker(r"\bstack created with sapling\b|\(begin sapling footer\)", top_first=True),
     _Marker(r"^stacked prs:$", top_first=True, pointers=("__->__", "->")),  # stack-pr
-    _Marker(
-        r"^stack:$", top_first=True, pointers=("⬅", "__->__", "->")
-    ),  # spr, or ghstack with its own heading
+    # spr, or ghstack with its own heading
+    _Marker(r"^stack:$", top_first=True, pointers=("⬅", "__->__", "->")),
     _Marker(r"^current dependencies on/for this pr", top_first=False, shows_trunk=True),  # Graphite
     _Marker(r"^this stack of pull requests is managed by", top_first=True, below_list=True, shows_trunk=True),
     _Marker(r"<!-- branch-stack(?:-start)? -->", top_first=False, shows_trunk=True),  # Git Town

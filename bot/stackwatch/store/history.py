@@ -137,7 +137,7 @@ class History:
     async def count_unread(self) -> int:
         return await self._redis.zcard(self._key("unread"))
 
-    async def count_unlisted(self) -> int:
+    async def count_jobs_unread(self) -> int:
         """Count the runs whose jobs are still to be read, less those that wait for another try."""
         return int(await self._redis.zcount(self._key("unread"), RANK_STEP, "+inf"))
 

@@ -4,9 +4,11 @@ from datetime import datetime, timedelta
 
 from stackwatch.model.github import Checks, Outcome
 from stackwatch.model.report import JobLink, Stale
-from stackwatch.triage.evidence import HistoryOf
+from stackwatch.triage.branch import WORKFLOW_FILE
+from stackwatch.triage.evidence import HistoryOf, RecentRuns
 from stackwatch.triage.lookup import EvidenceLookup
 
+SLOW_AFTER = timedelta(hours=1)
 STALE_AFTER = timedelta(days=7)
 COMMITS_LISTED = 100
 
@@ -19,6 +21,17 @@ def longest_running(checks: Checks) -> tuple[JobLink, datetime] | None:
         return None
     job, since = min(running, key=lambda pair: pair[1])
     return JobLink(job.id, job.name, job.url, job.run_id, job.key), since
+
+
+def usual_time(lookup: EvidenceLookup, checks: Checks) -> timedelta | None:
+    """The median time that the workflow of a slow job takes to pass. Only for a slow job are its runs listed."""
+    job, since = longest_running(checks) or (None, lookup.evidence.now)
+    path = next((run.path for run in checks.runs if job and run.id == job.run_id), "")
+    if not (file := WORKFLOW_FILE.fullmatch(path)) or lookup.evidence.now - since < SLOW_AFTER:
+        return None
+    runs = lookup.peek(RecentRuns(status="success", workflow=file[1])) or ()
+    times = sorted(run.updated_at - run.created_at for run in runs if run.attempt == 1)
+    return times[len(times) // 2] if times else None
 
 
 def staleness(lookup: EvidenceLookup, checks: Checks, trunk: str) -> Stale | None:

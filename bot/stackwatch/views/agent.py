@@ -17,6 +17,7 @@ from stackwatch.triage.landing import is_clear, is_unfinished
 from stackwatch.triage.next_steps import next_steps
 from stackwatch.views.blockers import blocker_text
 from stackwatch.views.gaps import gap_text
+from stackwatch.views.phrases import full_title
 from stackwatch.views.reasons import all_reasons, moved_of, why_of
 from stackwatch.views.reproduce import command_for, reproduce
 from stackwatch.views.verdict import headline
@@ -284,7 +285,7 @@ def flakes(report: FlakyReport) -> Flakes:
 
 
 def logs(readings: Sequence[tuple[str, LogReading]]) -> Logs:
-    """`readings` pairs each log's name with what it shows."""
+    """Sum up local logs. `readings` pairs each one's name with what it shows."""
     telling = [(name, one) for name, one in readings if one.failures or one.graph_breaks or one.left_out]
     telling = telling if readings[1:] else list(readings)
 
@@ -354,8 +355,7 @@ def _excused(cause: Cause) -> Excused:
 
 
 def _title(cause: Cause) -> str:
-    title = cause.failure.title
-    return cut(f"{cause.jobs[0].name}: {title}", 300) if cause.failure.kind is Kind.OPAQUE else title
+    return cut(full_title(cause.failure, cause.jobs[0].name), 300)
 
 
 def _gaps(texts: Sequence[str]) -> tuple[str, ...]:

@@ -12,8 +12,8 @@ from stackwatch.views.phrases import listed
 MOST_PULLS_LISTED = 12
 
 
-def likeliest(cause: Cause) -> int | None:
-    """The one PR that a cause is laid to, if there is one."""
+def blamed_pull(cause: Cause) -> int | None:
+    """The one PR that is blamed for a cause, if there is one."""
     is_alone = len(cause.suspects) == 1 and (not cause.onset or len(cause.onset.commits) == 1)
     return cause.changed_by or (cause.suspects[0] if is_alone else None)
 
@@ -23,7 +23,7 @@ def pull_name(repo: Repo, pull: PullName, width: int = 70) -> Line:
 
 
 def background_lines(repo: Repo, entry: Entry) -> list[Line]:
-    """For a cause that still stands."""
+    """The lines around the alert of a cause that still stands."""
     background = entry.background
     if entry.pull != TRUNK:
         also = line("Also on ", _pulls(repo, background.also_on), ".") if background.also_on else None
@@ -50,14 +50,14 @@ def after_fix(repo: Repo, entries: Sequence[Entry]) -> Line | None:
     return line("Still on ", _pulls(repo, pulls), ".")
 
 
-def running_revert(repo: Repo, cause: Cause) -> Line | None:
+def running_revert(repo: Repo, cause: Cause, opening: str) -> Line | None:
     revert = cause.onset and cause.onset.revert
-    return line("a revert, ", commit_link(repo, revert), ", is being tested") if revert else None
+    return line(f"{opening}, ", commit_link(repo, revert), ", is being tested") if revert else None
 
 
 def _suspects(repo: Repo, entry: Entry) -> list[Line]:
     cause, pulls = entry.cause, entry.background.pulls
-    lines, likely = [], next((pull for pull in pulls if pull.number == likeliest(cause)), None)
+    lines, likely = [], next((pull for pull in pulls if pull.number == blamed_pull(cause)), None)
     if likely:
         file = cause.failure.file
         is_alone = not (cause.onset and cause.onset.commits[1:] and file)
@@ -81,8 +81,8 @@ def _blocks(repo: Repo, entry: Entry) -> Line | None:
 
 
 def _revert(repo: Repo, entry: Entry) -> Line | None:
-    if running := running_revert(repo, entry.cause):
-        return line("A revert, ", *running.spans[1:], ".")
+    if running := running_revert(repo, entry.cause, "A revert"):
+        return line(running, ".")
     number = entry.background.revert_pull
     return line("A revert is open: ", pull_link(repo, number), ".") if number else None
 

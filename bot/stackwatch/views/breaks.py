@@ -1,13 +1,14 @@
 """The graph breaks and recompile limits of a stack or of trunk."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from stackwatch.model.break_counts import BreakCount
 from stackwatch.model.findings import Kind
 from stackwatch.model.message import Line, Message, Section, Tone
 from stackwatch.model.report import Cause, Report, StackReport, TrunkReport
-from stackwatch.model.text import bold, code, count, cut, joined, line, moment, pull_link
+from stackwatch.model.text import bold, branch_link, code, count, cut, joined, line, moment, pull_link
 from stackwatch.triage.across import Spread, spreads, spreads_of
 from stackwatch.triage.landing import open_reports
 from stackwatch.views.answer import ONE_SCREEN
@@ -19,10 +20,10 @@ from stackwatch.views.break_counts import (
     not_looked_note,
 )
 from stackwatch.views.gaps import gap_lines
+from stackwatch.views.naming_tests import in_tests
 from stackwatch.views.phrases import at_most, cause_id, error_at, facts, origin, section
 from stackwatch.views.reproduce import reproduce
 from stackwatch.views.stack import gaps_of
-from stackwatch.views.trunk import branch_link
 from stackwatch.views.why import hint
 
 LINES_FOR_EACH = 4
@@ -34,7 +35,7 @@ LIMIT_HINT = (
 
 
 def breaks_of(report: StackReport | TrunkReport) -> list[Spread]:
-    """The most urgent come first, and deliberate ones last. Recompile limits are among them."""
+    """List a report's graph breaks and recompile limits: the most urgent first, and deliberate ones last."""
     if isinstance(report, TrunkReport):
         found = spreads((0, cause) for cause in report.causes)
     else:
@@ -48,7 +49,7 @@ def is_limit(spread: Spread) -> bool:
 
 
 def breaks(stack: StackReport | None, trunk: TrunkReport, first_seen: Mapping[str, datetime]) -> Message:
-    """`first_seen` is what this channel's watches remember, by the id of the cause."""
+    """The answer to `breaks`. `first_seen` is what this channel's watches remember, by the id of the cause."""
     reports = stack.reports if stack else trunk
     counts = counts_of(reports)
     found = _less_removed(breaks_of(stack or trunk), counts)
@@ -90,12 +91,13 @@ def _uncounted(stack: StackReport | None, trunk: TrunkReport, found: Sequence[Sp
     kinds = {"graph break": len(found) - limits, "recompile limit": limits}
     seen = bold(" and ".join(count(number, kind) for kind, number in kinds.items() if number))
     what = line("⚡ ", seen if found else bold("No graph break failed a job"), " on ")
+    branch = branch_link(trunk.repo, trunk.branch)
     if not stack:
-        return line(what, branch_link(trunk), ".")
+        return line(what, branch, ".")
     top = pull_link(stack.repo, stack.reports[-1].number or 0)
     own = f", {sum(spread.cause.verdict.blames_stack for spread in found)} of its own" if found else None
     on_trunk = sum(not is_limit(one) for one in breaks_of(trunk))
-    known = line(" ", branch_link(trunk), f" has {on_trunk}.") if on_trunk else None
+    known = line(" ", branch, f" has {on_trunk}.") if on_trunk else None
     return line(what, "the stack of " * (len(stack.reports) > 1), top, own, ".", known)
 
 
@@ -111,7 +113,7 @@ def _nothing_read(reports: Sequence[Report] | TrunkReport) -> tuple[Line, ...]:
     )
 
 
-def seen_since(cause: Cause, on_trunk: Cause | None, first_seen: Mapping[str, datetime]) -> datetime | None:
+def _seen_since(cause: Cause, on_trunk: Cause | None, first_seen: Mapping[str, datetime]) -> datetime | None:
     onset = on_trunk.onset if on_trunk else None
     times: Sequence[datetime | None] = (
         onset.commits[-1].at if onset else None,
@@ -131,17 +133,19 @@ def _lines(
     cause = spread.cause
     source = on_trunk if on_trunk and not cause.verdict.blames_stack else cause
     where = origin(trunk.repo, source, spread.pull, trunk.branch)
-    since = seen_since(cause, on_trunk, first_seen)
+    since = _seen_since(cause, on_trunk, first_seen)
+    tests = in_tests(cause.failure.tests, "")
     history = facts(
         line(f"on {trunk.branch}, " if source.onset and spread.pull else None, where),
         line("seen since ", moment(since)) if since else None,
         "deliberate" if cause.deliberate else None,
-        "fails nothing" if cause.soft else None,
+        "fails nothing" if cause.soft else tests and line("fails", tests),
     )
     function = line(" in ", code(cut(cause.failure.function, 60))) if cause.failure.function else None
     advice = line(LIMIT_HINT) if is_limit(spread) else hint(cause, 200)
+    error = error_at(replace(cause, failure=replace(cause.failure, tests=())), among)
     return (
-        facts(line(error_at(cause, among), function), cause_id(cause)),
+        facts(line(error, function), cause_id(cause)),
         line(history, bullet=True),
         *([line("Hint: ", advice, bullet=True)] if advice.spans else []),
     )

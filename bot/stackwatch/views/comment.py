@@ -8,18 +8,20 @@ from stackwatch.model.document import Block, Document, Fold, Heading, Item, Rule
 from stackwatch.model.findings import Kind
 from stackwatch.model.message import Line, Section
 from stackwatch.model.report import Cause, Report, Verdict
-from stackwatch.model.text import Part, bold, code, count, joined, line, link, pull_link
+from stackwatch.model.text import Part, bold, code, count, joined, line, pull_link
 from stackwatch.triage.next_steps import pull_to_fix
 from stackwatch.views.answer import footer_lines, rebase_advice, remarks, summary_lines
 from stackwatch.views.guesses import guess_note
 from stackwatch.views.phrases import (
+    break_label,
     facts,
     fix_on_trunk,
     fold,
     job_count,
+    job_links,
     judged,
-    kind_of_break,
-    listed,
+    likeliest,
+    not_required,
     pull_ref,
     whose,
 )
@@ -98,13 +100,12 @@ def _particulars(cause: Cause) -> list[Block]:
 
 
 def _error(report: Report, cause: Cause) -> Line:
-    failure, kind = cause.failure, kind_of_break(cause)
+    failure = cause.failure
     title = shorten(failure.title, 200)
     if failure.kind is Kind.OPAQUE:
         return line(bold(shorten(cause.jobs[0].name, 100)), ": ", code(title))
-    label = line("⚡ ", kind and f"{kind.capitalize()}: ") if cause.is_graph_break else None
     place = line(" at ", _place(report, cause)) if failure.file else None
-    return facts(line(label, code(title), place), guess_note(cause, 100))
+    return facts(line(break_label(cause), code(title), place), guess_note(cause, 100))
 
 
 def _place(report: Report, cause: Cause) -> Line:
@@ -128,19 +129,11 @@ def _tests(cause: Cause) -> Line | None:
 
 def _jobs(group: Sequence[Cause]) -> Line:
     jobs = list({job.name: job for cause in group for job in cause.jobs}.values())
-    names = [job.name for job in jobs[:2]]
-    links = [link(shorten(job.name, 70, names), job.url) for job in jobs]
-    return line(f"{count(len(jobs), 'job')}: " if jobs[1:] else "Job: ", listed(links, 2))
+    return line(f"{count(len(jobs), 'job')}: " if jobs[1:] else "Job: ", job_links(jobs, 2, 70))
 
 
 def _notes(report: Report, cause: Cause) -> list[Part]:
-    is_optional = report.requires_checks and cause.required is False and not cause.soft
-    likely = cause.changed_by if cause.suspects[1:] else None
-    return [
-        "in the merge queue" * cause.in_queue,
-        "not required" * is_optional,
-        line(pull_link(report.repo, likely), " changes that code") if likely else None,
-    ]
+    return ["in the merge queue" * cause.in_queue, not_required(report, cause), likeliest(report.repo, cause)]
 
 
 def _not_its_doing(report: Report, causes: Sequence[Cause], most: int) -> list[Block]:

@@ -21,6 +21,8 @@ MOST_PLACES = 8
 
 @dataclass(frozen=True, slots=True)
 class Standing:
+    """How one of a channel's watches stands."""
+
     watch: Watch
     poll_state: PollState
     ledger: Ledger
@@ -29,6 +31,8 @@ class Standing:
 
 @dataclass(frozen=True, slots=True)
 class _Item:
+    """One cause in one watch's ledger."""
+
     standing: Standing
     entry: Entry
     last_digest: datetime
@@ -58,8 +62,13 @@ class _Item:
         breaks_trunk = self.entry.pull == TRUNK and self.cause.verdict is Verdict.TRUNK
         return self.cause.verdict.may_blame_stack or (breaks_trunk and self.start > self.last_digest)
 
+    @property
+    def is_old_on_trunk(self) -> bool:
+        is_counted = self.cause.soft and self.standing.poll_state.break_counts  # That line stands for it.
+        return self.cause.verdict is Verdict.TRUNK and not (self.is_new or self.needs_you or is_counted)
+
     def age(self, now: datetime) -> str | None:
-        """Nothing on the first day, which may only be the watch's first."""
+        """Say which day it is on, but not on the first, which may only be the watch's first."""
         days = (now - self.start).days
         return f"day {days + 1}" if days > 0 else None
 
@@ -75,24 +84,20 @@ def digest(
     standing = [item for item in known if item.stands]
     needs = sorted((item for item in standing if item.needs_you), key=_urgency)
     groups = folded(needs, lambda item: item.cause, lambda item: (item.standing.watch.id, item.entry.pull))
-    counts = _break_counts(standings)
+    several = len({one.watch.repo.id for one in standings}) > 1
+    counts = _break_counts(standings, several)
     most = MOST_NEEDS - len(counts)
     shown = groups if len(groups) <= most else groups[: most - 1]
     told = {id(item) for group in shown for item in group}
     new = [item for item in standing if item.is_new and id(item) not in told]
-    old = [
-        one for one in standing if one.cause.verdict is Verdict.TRUNK and not (one.is_new or one.needs_you)
-    ]
-    old = [
-        one for one in old if not (one.cause.soft and one.standing.poll_state.break_counts)
-    ]  # They are counted.
+    old = [item for item in standing if item.is_old_on_trunk]
     mended = [item for item in known if item.was_fixed]
     warnings = _warnings(state, standings)
 
     flakes = _flakes(standings, since, now)
 
     verdict = "nothing needs you" if new or mended or flakes else "nothing needs you, and nothing has changed"
-    first, several = None, len({one.watch.repo.id for one in standings}) > 1
+    first = None
     if groups:
         verdict = f"{count(len(groups), 'cause')} {'need' if groups[1:] else 'needs'} you"
         repo, pull = needs[0].standing.watch.repo, needs[0].entry.pull
@@ -134,14 +139,14 @@ def _branch(items: Sequence[_Item]) -> str:
     return names.pop() if len(names) == 1 else "trunk"
 
 
-def _break_counts(standings: Sequence[Standing]) -> tuple[Line, ...]:
+def _break_counts(standings: Sequence[Standing], several: bool) -> tuple[Line, ...]:
     """One line, for the watch whose counts vary most."""
 
     def variety(one: Standing) -> int:
         return len({(row.breaks, row.limits) for row in one.poll_state.break_counts if row.looked})
 
     chosen = max(standings, key=variety)
-    repo, several = chosen.watch.repo, len({one.watch.repo.id for one in standings}) > 1
+    repo = chosen.watch.repo
     trunk = next((one.trunk for one in chosen.poll_state.members if one.trunk), chosen.watch.trunk)
     return counts_line(repo, f"{repo.name} {trunk}" if several else trunk, chosen.poll_state.break_counts)
 
@@ -183,9 +188,9 @@ def _urgency(item: _Item) -> tuple[bool, bool, int, int]:
 
 def _need(group: Sequence[_Item], among: Sequence[Cause], now: datetime, several: bool) -> Line:
     first = group[0]
-    start = origin(first.standing.watch.repo, first.cause, first.entry.pull, first.entry.trunk)
-    age = joined(["new" if first.is_new else None, first.age(now)])
     repo, entry = first.standing.watch.repo, first.entry
+    start = origin(repo, entry.cause, entry.pull, entry.trunk)
+    age = joined(["new" if first.is_new else None, first.age(now)])
     if several and entry.pull == TRUNK:
         start = line(f"{repo.name}, ", start)
     whose = next((f"by {pull.author}" for pull in entry.background.pulls if pull.number == entry.pull), None)
@@ -244,5 +249,5 @@ def _tally(standings: Sequence[Standing]) -> tuple[Line, ...]:
     }.values()
     asked_for = [one for one in standings if not one.watch.serves_repo] or standings
     clear = sum(state.can_land for state in states)
-    pulls = f" · {count(len(states), 'open PR')}, {clear} with clear CI" if states else ""
+    pulls = f" · {count(len(states), 'open PR')} · CI is clear on {clear or 'none'}" if states else ""
     return (line(count(len(asked_for), "watch", "watches") + pulls),)

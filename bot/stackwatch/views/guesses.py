@@ -19,8 +19,11 @@ def runners_up(cause: Cause, width: int) -> list[Line]:
 
 
 def guess_note(cause: Cause, width: int = 60) -> Line | None:
-    """The remark on a cause's line: "a guess; or `this`, or `that`"."""
-    if not is_guess(cause):
-        return None
+    """The remark on a cause's line: "a guess; or `this`, or `that`".
+
+    An error that has a place in the code and no rival, such as a script's one traceback, gets none.
+    """
     others = runners_up(cause, width)
+    if not is_guess(cause) or (cause.failure.file and not others):
+        return None
     return line("a guess", line("; or ", joined(others, ", or ")) if others else None)

@@ -48,7 +48,7 @@ VERBS: dict[str, tuple[str, Examples]] = {
         (
             ("why 2573", "its most urgent cause"),
             ("why k3f9a", "the cause whose line ended with that id"),
-            ("why 2573 KeyError", "the one with those words in its error, file or test"),
+            ("why 2573 KeyError", "the one with those words in its error, file, test or job"),
             ("why trunk", "a cause on the default branch"),
         ),
     ),

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import groupby
 
-from stackwatch.model.findings import Failure, Kind
 from stackwatch.model.github import Commit, Repo
 from stackwatch.model.history import Episode, FlakeCount, FlakyReport, HistoryReport, Reach, Tested
 from stackwatch.model.marks import Mark
@@ -23,7 +22,8 @@ from stackwatch.model.text import (
     pull_link,
 )
 from stackwatch.views.gaps import gap_lines
-from stackwatch.views.phrases import facts, listed, section
+from stackwatch.views.naming_tests import in_tests
+from stackwatch.views.phrases import facts, full_title, listed, section
 from stackwatch.views.titles import shorten
 
 MOST_FLAKES = 8
@@ -56,24 +56,15 @@ def flaky(report: FlakyReport, now: datetime) -> Message:
 
 
 def flake_line(repo: Repo, flake: FlakeCount, among: Sequence[FlakeCount] = ()) -> Line:
-    title = shorten(title_of(flake.failure, flake.jobs), 90, (one.failure.title for one in among))
+    title = shorten(full_title(flake.failure, flake.jobs[0]), 90, (one.failure.title for one in among))
     retried = flake.failures - flake.red_jobs
     aside = f" ({retried} passed on a retry in the job)" if flake.red_jobs and retried else ""
     return facts(
-        joined([link(title, flake.url), _tests(flake.failure)]),
-        f"failed {flake.failures:,} of {flake.runs:,} {'run' if flake.runs == 1 else 'runs'}{aside}",
+        line(link(title, flake.url), in_tests(flake.failure.tests, title)),
+        f"failed {flake.failures:,} of {count(flake.runs, 'run')}{aside}",
         _held_up(repo, flake),
         line("last seen ", moment(flake.times[0])),
     )
-
-
-def title_of(failure: Failure, jobs: Sequence[str]) -> str:
-    return f"{jobs[0]}: {failure.title}" if failure.kind is Kind.OPAQUE else failure.title
-
-
-def _tests(failure: Failure) -> Line | None:
-    names = [code(cut(test.rpartition("::")[2], 60)) for test in failure.tests]
-    return listed(names, 1) if names else None
 
 
 def _held_up(repo: Repo, flake: FlakeCount) -> Line | None:
@@ -105,9 +96,8 @@ def _state(report: HistoryReport, now: datetime) -> Line:
     times = f" It broke {len(report.episodes)} times." * (len(report.episodes) > 1)
     if red := [one for one in report.episodes if one.fixed_by is None]:
         days = (now - red[-1].first_bad.at).days
-        length = f", and has been for {'at least ' * (not red[-1].last_good)}{count(days, 'day')}" * bool(
-            days
-        )
+        at_least = "" if red[-1].last_good else "at least "
+        length = f", and has been for {at_least}{count(days, 'day')}" if days else ""
         return line("🔴 ", subject, " ", bold(f"is red on {trunk}"), f"{length}.{times}")
     if report.episodes:
         return line("🟢 ", subject, " ", bold(f"was mended on {trunk}"), f".{times}")
@@ -122,23 +112,19 @@ def _state(report: HistoryReport, now: datetime) -> Line:
 
 
 def _episode(repo: Repo, episode: Episode, among: Sequence[Episode]) -> list[Line]:
-    title = shorten(title_of(episode.failure, episode.jobs), 100, (one.failure.title for one in among))
+    title = shorten(full_title(episode.failure, episode.jobs[0]), 100, (one.failure.title for one in among))
     if episode.last_good:
         broke = line("broke ", _change(repo, episode.last_good, episode.first_bad, episode.suspects))
     else:
         first = episode.first_bad
         broke = line("red since ", commit_link(repo, first.sha), " or earlier, ", moment(first.at))
+    steps, last = [broke], episode.last_bad
     if episode.fixed_by:
-        ended = line("mended ", _change(repo, episode.last_bad, episode.fixed_by, episode.fixes))
-    else:
-        ended = line(
-            "last failed on ", commit_link(repo, episode.last_bad.sha), ", ", moment(episode.last_bad.at)
-        )
-    return [
-        line(joined([bold(title), _tests(episode.failure)])),
-        line(broke, bullet=True),
-        line(ended, bullet=True),
-    ]
+        steps.append(line("mended ", _change(repo, last, episode.fixed_by, episode.fixes)))
+    elif last != episode.first_bad:
+        steps.append(line("last failed on ", commit_link(repo, last.sha), ", ", moment(last.at)))
+    heading = line(bold(title), in_tests(episode.failure.tests, title))
+    return [heading, *(line(step, bullet=True) for step in steps)]
 
 
 def _change(repo: Repo, before: Tested, after: Tested, commits: Sequence[Commit]) -> Line:
@@ -189,6 +175,7 @@ def _is_partial(reach: Reach) -> bool:
 
 
 def _reach(reach: Reach, now: datetime) -> Line:
+    """Say how many runs an answer rests on, and what it lacks."""
     shortened = " Older runs were dropped to save room in Redis." * reach.shortened
     if reach.since is None:
         return line(f"No finished run is on record.{shortened}")
@@ -197,7 +184,7 @@ def _reach(reach: Reach, now: datetime) -> Line:
     missing += ["older ones are still to be listed"] * reach.more_to_list
     rest = f"; {', and '.join(missing)}. Ask again to read on." if missing else "."
     return line(
-        f"From {reach.runs:,} {'run' if reach.runs == 1 else 'runs'} since ",
+        f"From {count(reach.runs, 'run')} since ",
         moment(reach.since),
         until,
         rest,

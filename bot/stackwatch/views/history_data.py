@@ -6,7 +6,7 @@ from datetime import datetime
 from stackwatch.model.github import Commit
 from stackwatch.model.history import Episode, FlakeCount, FlakyReport, HistoryReport, Tested
 from stackwatch.views.data import SCHEMA, Json
-from stackwatch.views.history import title_of
+from stackwatch.views.phrases import full_title
 
 
 def flaky(report: FlakyReport) -> Json:
@@ -40,7 +40,7 @@ def _about(report: FlakyReport | HistoryReport) -> Json:
 
 def _flake(flake: FlakeCount) -> Json:
     return {
-        "title": title_of(flake.failure, flake.jobs),
+        "title": full_title(flake.failure, flake.jobs[0]),
         "tests": list(flake.failure.tests),
         "jobs": list(flake.jobs),
         "failures": flake.failures,
@@ -55,7 +55,7 @@ def _flake(flake: FlakeCount) -> Json:
 
 def _episode(episode: Episode) -> Json:
     return {
-        "title": title_of(episode.failure, episode.jobs),
+        "title": full_title(episode.failure, episode.jobs[0]),
         "tests": list(episode.failure.tests),
         "jobs": list(episode.jobs),
         "last_good": _sha(episode.last_good),

@@ -1,17 +1,27 @@
 """What a watch says by itself: its card, alerts, fixes, and that it cannot see."""
 
 from collections.abc import Mapping, Sequence
-from urllib.parse import quote
 
 from stackwatch.model.actions import button, trunk_buttons
 from stackwatch.model.commands import Topic
 from stackwatch.model.github import PullState, Repo
 from stackwatch.model.message import Line, Message, Section, Span, Tone
 from stackwatch.model.report import Cause, Report, TrunkReport, Verdict
-from stackwatch.model.text import Part, bold, commit_link, count, joined, line, link, moment, pull_link
+from stackwatch.model.text import (
+    Part,
+    bold,
+    branch_link,
+    commit_link,
+    count,
+    joined,
+    line,
+    link,
+    moment,
+    pull_link,
+)
 from stackwatch.model.watch import TRUNK, Entry, Outage, Scope, Watch
 from stackwatch.triage.landing import open_reports
-from stackwatch.views.background import after_fix, background_lines, likeliest, pull_name
+from stackwatch.views.background import after_fix, background_lines, blamed_pull, pull_name
 from stackwatch.views.break_counts import counts_line, counts_of, not_looked_note
 from stackwatch.views.gaps import gap_lines
 from stackwatch.views.guesses import guess_note
@@ -47,11 +57,11 @@ MOST_CATCH_UP_LINES = 20
 
 
 def subject(watch: Watch, pulls: Sequence[int] = ()) -> Line:
+    """Name what a watch follows."""
     repo = watch.repo
     name = link(repo.name, repo.url)
     if watch.scope is Scope.TRUNK:
-        branch = link(watch.trunk, f"{repo.url}/commits/{quote(watch.trunk)}")
-        return line("all" if watch.whole_repo else branch, " of ", name)
+        return line("all" if watch.whole_repo else branch_link(repo, watch.trunk), " of ", name)
     if watch.scope in (Scope.QUEUE, Scope.BOTS):
         return line("the merge queue of " if watch.scope is Scope.QUEUE else "bots' PRs in ", name)
     if watch.scope is Scope.AUTHOR:
@@ -62,6 +72,7 @@ def subject(watch: Watch, pulls: Sequence[int] = ()) -> Line:
 
 
 def promise(watch: Watch) -> str:
+    """Say which messages a watch will send."""
     own = "failure of its own" if watch.scope is Scope.STACK else "failure of their own"
     words = {
         Topic.BREAKS: "graph break",
@@ -89,7 +100,7 @@ def first_card(watch: Watch) -> Message:
 
 
 def card(watch: Watch, reports: Sequence[Report], notes: Sequence[str] = ()) -> Message:
-    """It holds no time of reading, so that it is edited only when something has changed."""
+    """A watch's card. It holds no time of reading, so that it is edited only when something has changed."""
     top = open_reports(reports)[-1:] if watch.scope is Scope.STACK else []
     advice = [] if reports else [line("No open PRs yet.")]
     if watch.scope is Scope.STACK:
@@ -138,7 +149,7 @@ def how_it_ended(reports: Sequence[Report]) -> Line:
 def alert(
     watch: Watch, entries: Sequence[Entry], mentions: Mapping[int, Sequence[str]] | None = None
 ) -> Message:
-    """`mentions` holds, for each PR, the chat users who asked to be pinged for its own causes."""
+    """An alert. `mentions` holds, for each PR, the chat users who asked to be pinged for its own causes."""
     repo = watch.repo
     entries = sorted(entries, key=lambda entry: (_is_over(entry), _rank(entry), entry.cause.id))
     groups = folded(entries, lambda entry: entry.cause, lambda entry: (entry.pull, _is_over(entry)))
@@ -157,7 +168,7 @@ def alert(
     is_red = first.cause.verdict.blames_stack or first.cause.onset is not None
     icon = "⚡" if first.cause.is_graph_break else "🔴" if is_red else "🟡"
     live = sum(not _is_over(group[0]) for group in groups)
-    blamed = filter(None, (likeliest(entry.cause) for entry in entries if not entry.comes_and_goes))
+    blamed = filter(None, (blamed_pull(entry.cause) for entry in entries if not entry.comes_and_goes))
     users = dict.fromkeys(user for number in blamed for user in (mentions or {}).get(number, ()))
     pings = (Span(f"@{user}", mention=user) for user in users)
     verbs = [("why", first.cause.id), ("stack", None), ("mute", first.cause.id)]
@@ -269,19 +280,18 @@ def _what_and_whose(repo: Repo, entry: Entry) -> Line:
     cause = entry.cause
     kind, start = kind_of_break(cause), start_of(repo, cause)
     new = bold(f"{kind or 'failure'} is back".capitalize() if entry.returns else f"New {kind or 'failure'}")
-    what = line(new, " in the merge queue" if cause.in_queue else None)
     if entry.comes_and_goes:
         times = f", so it comes and goes ({entry.returns + 1} times in a week)"
-        return line(what, f" on {entry.trunk}{times}")
+        return line(new, f" on {entry.trunk}{times}")
     if entry.pull == TRUNK:
-        return line(what, f" on {entry.trunk}, ", start or whose(cause, entry.trunk))
+        return line(new, f" on {entry.trunk}, ", start or whose(cause, entry.trunk))
     queue = " in the merge queue" * cause.in_queue
     if start:
-        return line(what, queue, ", ", start)
+        return line(new, queue, ", ", start)
     on = line(" on ", pull_link(repo, entry.pull), queue, ", ")
     if cause.verdict is Verdict.TRUNK and not (kind or cause.in_queue):
         return line(bold(f"New failure from {entry.trunk}"), on, "not its doing")
-    return line(what, on, whose(cause, entry.trunk))
+    return line(new, on, whose(cause, entry.trunk))
 
 
 def _evidence(repo: Repo, entry: Entry) -> Line:

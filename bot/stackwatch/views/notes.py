@@ -1,14 +1,15 @@
-"""Small print that only some answers need: CI that is slow or old, and runs that get no secrets."""
+"""Small print that only some answers need: CI that is slow or old, runs without secrets, a bad landing."""
 
 import re
 from datetime import datetime, timedelta
 
 from stackwatch.model.message import Line
 from stackwatch.model.report import Report
-from stackwatch.model.text import count, line, link
+from stackwatch.model.text import code, count, line, link
+from stackwatch.triage.ages import SLOW_AFTER
+from stackwatch.views.phrases import briefs, fold, pull_ref, row
 from stackwatch.views.titles import shorten
 
-SLOW_AFTER = timedelta(hours=1)
 DEPENDABOT = "dependabot[bot]"
 # What the Actions toolkit says of an empty input, which is what a withheld secret becomes.
 _NO_SECRET = re.compile(r"Input required and not supplied: \S*(?:token|key|secret|password)", re.IGNORECASE)
@@ -21,9 +22,19 @@ def slowest_job(report: Report, now: datetime) -> Line | None:
     job, since = report.longest_running
     if now - since < SLOW_AFTER:
         return None
-    return line(
-        link(shorten(job.name, 50), job.url), f" for {count((now - since) // timedelta(hours=1), 'hour')}"
-    )
+    usual = f"; its workflow usually takes {_length(report.usual_time)}" if report.usual_time else None
+    return line(link(shorten(job.name, 50), job.url), f" for {_length(now - since)}", usual)
+
+
+def _length(time: timedelta) -> str:
+    minutes = max(time // timedelta(minutes=1), 1)
+    return count(minutes, "minute") if minutes < 120 else count(minutes // 60, "hour")
+
+
+def broken_on_trunk(report: Report) -> list[Line]:
+    """Name what has been red on trunk since a PR landed."""
+    more = line("See ", code(f"/ci why {pull_ref(report.repo, None, report.trunk)}"), ".")
+    return row(f"Red on {report.trunk} since it landed", briefs(fold(report.broke_trunk)), more)
 
 
 def staleness(report: Report) -> list[Line]:
@@ -34,7 +45,7 @@ def staleness(report: Report) -> list[Line]:
 
 
 def missing_secrets(report: Report) -> list[Line]:
-    """It explains the error, and excuses nothing: the job has still not tested the PR."""
+    """Say why a run had no secrets. That excuses nothing: the job has still not tested the PR."""
     if not any(_NO_SECRET.search(cause.failure.title) for cause in report.causes):
         return []
     if report.author == DEPENDABOT:

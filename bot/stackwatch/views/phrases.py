@@ -6,11 +6,11 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import TypeVar
 
-from stackwatch.model.findings import Failure, Kind
+from stackwatch.model.findings import OUT_OF_TIME, Failure, Kind
 from stackwatch.model.github import PullState, Repo
 from stackwatch.model.message import Line, Message, Section, Style, Tone
 from stackwatch.model.reasons import AllowedToFail
-from stackwatch.model.report import Cause, Report, State, Verdict
+from stackwatch.model.report import Cause, JobLink, Report, State, Verdict
 from stackwatch.model.text import (
     Part,
     bold,
@@ -68,7 +68,7 @@ def sentence(*parts: Part) -> Line:
 
 
 def clause(text: Line | None) -> Line | None:
-    """A sentence, less its full stop."""
+    """Take the full stop off a sentence."""
     if not text or not text.spans:
         return None
     *first, last = text.spans
@@ -76,6 +76,7 @@ def clause(text: Line | None) -> Line | None:
 
 
 def facts(*parts: Part) -> Line:
+    """Join the parts that are not empty with dots."""
     return joined((part for part in parts if line(part).text), " · ")
 
 
@@ -84,22 +85,30 @@ def struck(text: Line) -> Line:
 
 
 def _unpunctuated(title: str) -> str:
-    """Without a full stop, as a line goes on after it."""
+    """Take the full stop off a title, as a line goes on after it."""
     return title if title.endswith("..") else title.removesuffix(".") or title
 
 
+def full_title(failure: Failure, job: str) -> str:
+    """A failure's title, with its job's name where the title alone says nothing."""
+    if failure.title == OUT_OF_TIME.title:
+        return f"{job} hit its time limit"
+    return f"{job}: {failure.title}" if failure.kind is Kind.OPAQUE else failure.title
+
+
 def title_of(cause: Cause, width: int, among: Sequence[Cause] = ()) -> str:
-    """The error's words or, where there are none, the job's name."""
+    """The error's words or, where there are none, the job's name. It stays distinct from those `among`."""
 
     def words(one: Cause) -> str:
-        return one.jobs[0].name if one.failure.kind is Kind.OPAQUE else _unpunctuated(one.failure.title)
+        job = one.jobs[0].name
+        return job if one.failure.kind is Kind.OPAQUE else _unpunctuated(full_title(one.failure, job))
 
-    fit = shorten if cause.failure.kind is Kind.OPAQUE else shorten_error
-    return fit(words(cause), width, map(words, among))
+    is_error = words(cause) == _unpunctuated(cause.failure.title)
+    return (shorten_error if is_error else shorten)(words(cause), width, map(words, among))
 
 
 def kind_of_break(cause: Cause) -> str | None:
-    """None too where the error's own words say it."""
+    """Name the kind of a graph break, unless the error's own words do."""
     if cause.soft and cause.failure.kind is Kind.RECOMPILE:
         return "recompile limit"
     if cause.soft:
@@ -109,6 +118,12 @@ def kind_of_break(cause: Cause) -> str | None:
         if cause.is_graph_break and not cause.failure.title.lower().startswith("graph break")
         else None
     )
+
+
+def break_label(cause: Cause) -> Line | None:
+    """What goes before a graph break's title, in a list that has other causes too."""
+    kind = kind_of_break(cause)
+    return line("⚡ ", kind and f"{kind.capitalize()}: ") if cause.is_graph_break else None
 
 
 def place_of(failure: Failure) -> str | None:
@@ -140,8 +155,7 @@ def named(group: Sequence[Cause], among: Sequence[Cause] = (), *, labelled: bool
     if more and first.failure.kind is Kind.OPAQUE:
         job = link(title_of(first, 70), first.jobs[0].url)
         return line(job, f" and {count(more, 'more job')}: no error to show")
-    kind = kind_of_break(first)
-    label = line("⚡ ", kind and f"{kind.capitalize()}: ") if labelled and first.is_graph_break else None
+    label = break_label(first) if labelled else None
     if first.folded_in:
         return line(label, error_at(first, among, [test for part in group for test in part.failure.tests]))
     return line(label, error_at(first, among), _and_more(group) if more else None)
@@ -218,6 +232,16 @@ def bullet(group: Sequence[Cause], *about: Part, among: Sequence[Cause] = (), wi
     )
 
 
+def job_links(jobs: Sequence[JobLink], most: int, width: int = 60) -> Line:
+    """Link the first few jobs by name, and count the rest."""
+    names = [job.name for job in jobs[:most]]
+    return listed([link(shorten(job.name, width, names), job.url) for job in jobs], most)
+
+
+def not_required(report: Report, cause: Cause) -> str | None:
+    return "not required" if report.requires_checks and cause.required is False and not cause.soft else None
+
+
 def job_count(causes: Iterable[Cause]) -> int:
     return len({job.name for cause in causes for job in cause.jobs})
 
@@ -232,7 +256,7 @@ def judged(report: Report, *verdicts: Verdict) -> list[Cause]:
 
 
 def folded(items: Sequence[T], cause_of: Callable[[T], Cause], alike: Callable[[T], object]) -> list[list[T]]:
-    """Findings of one linter or compiler, and jobs with nothing to say, take one line between them."""
+    """Group the items that share a line: one linter's or compiler's findings, or jobs with no error to show."""
     groups: dict[object, list[T]] = {}
     for place, item in enumerate(items):
         cause = cause_of(item)
@@ -255,17 +279,18 @@ def at_most(lines: Sequence[Line], most: int) -> tuple[Line, ...]:
 
 
 def listed(parts: Sequence[Part], most: int) -> Line:
+    """Name the first few parts, and count the rest."""
     return line(joined(parts[:most]), f" and {len(parts) - most} more" if len(parts) > most else None)
 
 
 def section(heading: Part, lines: Sequence[Line]) -> tuple[Section, ...]:
-    """Nothing, when there are no lines."""
+    """A section under a heading, or none if there are no lines."""
     title = line(bold(heading)) if isinstance(heading, str) else line(heading)
     return (Section((title, *lines) if title.spans else tuple(lines)),) if lines else ()
 
 
 def row(label: str, value: Line, *advice: Part) -> list[Line]:
-    """Nothing, when there is no value."""
+    """The line "Label: value. Advice", or none if there is no value."""
     return [joined([sentence(bold(label), ": ", value), *advice], " ")] if value.spans else []
 
 
@@ -343,8 +368,9 @@ def checked(at: datetime | None, now: datetime) -> Part:
     return "checked just now" if now - at < timedelta(minutes=1) else line("checked ", moment(at))
 
 
-def pull_ref(repo: Repo | None, number: int | None) -> str:
-    """As a command would name it, in any channel."""
+def pull_ref(repo: Repo | None, number: int | None, trunk: str | None = None) -> str:
+    """Name a PR, or else a trunk, as a command in any channel would."""
     if repo is None:
         return str(number or "trunk")
-    return f"{repo.name}#{number}" if number else f"trunk {repo.name}"
+    branch = "" if trunk in (None, repo.default_branch) else f" branch {trunk}"
+    return f"{repo.name}#{number}" if number else f"trunk {repo.name}{branch}"

@@ -6,7 +6,7 @@ from stackwatch.model.text import commit_link, line
 
 
 def since_line(report: Report) -> tuple[Line, ...]:
-    """Nothing, where neither head had a failure that may be the stack's own."""
+    """Count what the last push fixed and broke, of the failures that may be the stack's own."""
     if not (since := report.since_last_push):
         return ()
     counts = {

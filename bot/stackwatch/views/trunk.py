@@ -3,9 +3,9 @@
 from datetime import datetime
 
 from stackwatch.model.actions import trunk_buttons
-from stackwatch.model.message import Line, Message, Section, Span, Tone
+from stackwatch.model.message import Line, Message, Section, Tone
 from stackwatch.model.report import Cause, TrunkReport
-from stackwatch.model.text import Part, bold, commit_link, count, line, link, moment
+from stackwatch.model.text import Part, bold, branch_link, commit_link, count, line, link, moment
 from stackwatch.triage.landing import breaks_trunk, is_clear, is_read_whole
 from stackwatch.views.background import running_revert
 from stackwatch.views.gaps import gap_lines
@@ -41,16 +41,12 @@ def trunk(report: TrunkReport, now: datetime) -> Message:
     )
 
 
-def branch_link(report: TrunkReport) -> Span:
-    return link(report.branch, f"{report.repo.url}/commits/{report.branch}")
-
-
 def trunk_tone(report: TrunkReport) -> Tone:
     return Tone.BAD if _broken(report) else Tone.GOOD if is_clear(report) else Tone.NEUTRAL
 
 
 def trunk_state(report: TrunkReport) -> Line:
-    green = report.newest_green
+    name, green = branch_link(report.repo, report.branch), report.newest_green
     newest = (
         line(" Newest green commit: ", commit_link(report.repo, green.sha), ", ", moment(green.at), ".")
         if green
@@ -58,16 +54,16 @@ def trunk_state(report: TrunkReport) -> Line:
     )
     if broken := _broken(report):
         state = line(bold("is red"), f": {count(len(broken), 'cause')}.")
-        return line("🔴 ", branch_link(report), " ", state, newest or " No recent commit is green.")
+        return line("🔴 ", name, " ", state, newest or " No recent commit is green.")
     if not report.has_results:
-        return line("⚪ ", branch_link(report), " ", bold("has no CI results"), " on its newest commits.")
+        return line("⚪ ", name, " ", bold("has no CI results"), " on its newest commits.")
     if not is_read_whole(report):
-        return line("🟡 ", branch_link(report), " ", bold("could not be read whole"), ".", newest)
+        return line("🟡 ", name, " ", bold("could not be read whole"), ".", newest)
     hard = any(not cause.soft for cause in report.causes)
     state = (
         line(bold("is not broken"), ", though some jobs are red.") if hard else line(bold("is green"), ".")
     )
-    return line("🟢 ", branch_link(report), " ", state, newest)
+    return line("🟢 ", name, " ", state, newest)
 
 
 def trunk_sections(report: TrunkReport) -> tuple[Section, ...]:
@@ -78,7 +74,7 @@ def trunk_sections(report: TrunkReport) -> tuple[Section, ...]:
             group,
             origin(report.repo, group[0], None, report.branch),
             _since(group[0]),
-            running_revert(report.repo, group[0]),
+            running_revert(report.repo, group[0], "a revert"),
             among=among,
         )
         for group in shown

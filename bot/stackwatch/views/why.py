@@ -11,7 +11,7 @@ from stackwatch.model.gaps import Gap
 from stackwatch.model.github import Repo
 from stackwatch.model.message import Line, Message, Section, Tone
 from stackwatch.model.report import Cause, Source, Verdict
-from stackwatch.model.text import Part, bold, code, cut, joined, line, link, pull_link
+from stackwatch.model.text import Part, bold, branch_link, code, count, cut, joined, line, link, pull_link
 from stackwatch.views.answer import ONE_SCREEN
 from stackwatch.views.gaps import gap_lines
 from stackwatch.views.guesses import is_guess, runners_up
@@ -22,6 +22,7 @@ from stackwatch.views.phrases import (
     facts,
     fix_on_trunk,
     fold,
+    job_links,
     like_it,
     listed,
     origin,
@@ -41,14 +42,19 @@ MOST_OTHER_CAUSES = 8
 
 
 def choose(causes: Sequence[Cause], words: str | None, ref: str) -> Cause | None:
+    """Find the cause that `words` name: by its id, else by its error, file or test, else by its job."""
     if not words:
         return next(iter(causes), None)
     wanted = words.lower()
-    found = [cause for cause in causes if cause.id == wanted] or [
-        cause
-        for cause in causes
-        if wanted in " ".join((cause.failure.title, cause.failure.file or "", *cause.failure.tests)).lower()
-    ]
+
+    def has(*texts: str | None) -> bool:
+        return wanted in " ".join(filter(None, texts)).lower()
+
+    found = (
+        [cause for cause in causes if cause.id == wanted]
+        or [cause for cause in causes if has(cause.failure.title, cause.failure.file, *cause.failure.tests)]
+        or [cause for cause in causes if has(*(job.name for job in cause.jobs))]
+    )
     if not found:
         raise NotFound(
             f"{ref} has no cause “{cut(words, 40)}” now: it may be fixed, or its job may be running again. "
@@ -70,8 +76,8 @@ def why(
     *,
     can_mute: bool = False,
 ) -> Message:
-    """`number` is 0 for trunk. Only a cause that one of the channel's watches has can be muted."""
-    subject = pull_link(repo, number) if number else link(trunk, f"{repo.url}/commits/{trunk}")
+    """Explain a cause of a PR, or of trunk if `number` is 0. `can_mute` says that a watch of the channel has it."""
+    subject = pull_link(repo, number) if number else branch_link(repo, trunk)
     if cause is None:
         none = line(subject, " has no failure to explain", ", in what I could read" * bool(gaps), ".")
         return Message(none, footer=gap_lines(gaps))
@@ -107,8 +113,7 @@ def why(
         )
         for group in others
     ]
-    branch = "" if number or trunk == repo.default_branch else f" branch {trunk}"
-    heading = line(bold("Other causes"), ": ", code(f"/ci why {pull_ref(repo, number)}{branch} ID"))
+    heading = line(bold("Other causes"), ": ", code(f"/ci why {pull_ref(repo, number, trunk)} ID"))
     sections += section(heading, at_most(lines, min(room, MOST_OTHER_CAUSES)))
     buttons = (
         *[button("mute", repo, number, cause.id)] * can_mute,
@@ -127,20 +132,19 @@ def hint(cause: Cause, width: int) -> Line:
 
 def _particulars(cause: Cause) -> list[Line]:
     def label(noun: str, number: int) -> str:
-        return f"{number} {noun}s" if number > 1 else noun.capitalize()
+        return count(number, noun) if number > 1 else noun.capitalize()
 
     failure = cause.failure
     place = shorten(f"{failure.file}:{failure.line}" if failure.line else failure.file or "", 150)
     function = failure.function and f" in {cut(failure.function, 60)}"
     tests = [code(shorten(test, 110, failure.tests[:2])) for test in failure.tests]
-    jobs = [link(shorten(job.name, 60, (one.name for one in cause.jobs[:3])), job.url) for job in cause.jobs]
     rows: dict[str, Part] = {
         "Error": shorten(failure.title, 200) if failure.kind is Kind.OPAQUE else None,
         "A guess": _guess(cause),
         "Hint": hint(cause, 300),
         "Where": line(code(place), function) if failure.file else None,
         label("test", len(tests)): listed(tests, 2),
-        label("job", len(jobs)): listed(jobs, 3),
+        label("job", len(cause.jobs)): job_links(cause.jobs, 3),
     }
     return [line(bold(name), ": ", value) for name, value in rows.items() if line(value).spans]
 
@@ -168,7 +172,7 @@ def _guess(cause: Cause) -> Line | None:
 
 
 def excerpt_lines(text: str, most: int) -> list[str]:
-    """The error is at the end, so more of the end is kept."""
+    """Cut an excerpt to `most` lines. The error is at the end, so more of the end is kept."""
     lines = [one if len(one) <= 160 else one[:159] + "…" for one in text.splitlines()]
     first = most // 3
     return lines if len(lines) <= most else [*lines[:first], "…", *lines[first + 1 - most :]]

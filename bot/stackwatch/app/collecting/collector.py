@@ -103,7 +103,7 @@ class Collector:
                 return False
             runs = runs or await self._run_reader()
             for start in range(0, len(due), RUNS_AT_ONCE):
-                self._meter(done, done + await history.count_unlisted())
+                self._meter(done, done + await history.count_jobs_unread())
                 if self._reader.spent >= self._budget:
                     return True
                 if not await self._may_go_on():
