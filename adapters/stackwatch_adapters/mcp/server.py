@@ -57,7 +57,7 @@ async def what_to_fix(pr: Pr = None) -> agent.Plan:
 
 async def explain_cause(
     cause: Annotated[
-        str, Field(min_length=1, description="Its id, or words from its title or a test's name.")
+        str, Field(min_length=1, description="Its id, or words from its title, file, test or job.")
     ],
     pr: Pr = None,
 ) -> agent.Details:
@@ -99,7 +99,7 @@ async def trunk_status(
     repo: RepoName = None,
     branch: Annotated[str | None, Field(description="Leave it out for the default branch.")] = None,
 ) -> agent.Trunk:
-    """Say what is red on the repository's trunk, since when, and which is its newest green commit."""
+    """Say what is red on the repository's trunk, since which commit, and which is its newest green commit."""
 
     async def work(call: Call) -> agent.Trunk:
         return agent.trunk(await (await Asker(call.core).reports(repo)).trunk(branch))
