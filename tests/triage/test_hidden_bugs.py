@@ -208,3 +208,26 @@ async def test_tests_that_trunks_failure_skipped_are_named_although_others_ran(
     report = await world.report(repo.open(job(), *jobs))
     assert report["state"] == "unrelated"
     assert [gap in said for gap, said in zip(gaps, report["gaps"], strict=True)] == [True] * len(gaps)
+
+
+def died(dots):
+    stack = 'Current thread 0x00007f40 (most recent call first):\n  File "shop/cart.py", line 9 in total'
+    return read_log(
+        f"=== test session starts ===\ncollected 12 items\n\n{dots}Fatal Python error: Aborted\n\n{stack}\n".encode(),
+        failed=True,
+    )
+
+
+@pytest.mark.parametrize(
+    ("dots", "state"),
+    [
+        (f"{FILE} ..", "unrelated"),
+        (f"{FILE} F.", "unsure"),
+        (f"tests/test_add.py .E [ 8%]\n{FILE} ..", "unsure"),
+    ],
+)
+def test_a_failure_whose_report_was_lost_in_trunks_crash_is_not_excused_with_it(dots, state):
+    table = story(
+        {"test (gpu)": died(f"{FILE} .."), "test": GREEN}, {"test (gpu)": died(dots), "test": GREEN}
+    )
+    assert (report_on(table).state, verdicts(table)) == (state, ["trunk"])

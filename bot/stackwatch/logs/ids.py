@@ -53,5 +53,5 @@ def name_in_file(test_id: str) -> str:
     """A test's exact id less its file or module, which a move leaves alone."""
     if found := _UNITTEST.search(test_id):
         return f"{found[2].rpartition('.')[2]}.{found[1]}{found[3] or ''}"
-    exact = exact_test(test_id)
-    return exact[found.end() :] if (found := _IN_FILE.search(exact)) else exact
+    name = test_id.strip() if " › " in test_id else exact_test(test_id)  # People read Jest's titles apart.
+    return name[found.end() :] if (found := _IN_FILE.search(name)) else name

@@ -25,6 +25,8 @@ _RESULT = "PASSED|SKIPPED|XFAIL|XPASS|RERUN"
 _SCRIPT = r"\S+\.[cm]?[jt]sx?"
 _DURATION = Pattern(r"(?: \(?\d+(?:\.\d+)? ?m?s\)?)?(?: \(retry x\d+\))?$")
 _RETRIED_DOT = Pattern(r"R\.")
+# A crash, pytest-timeout or the shell writes its last words onto the line of dots.
+_TORN_DOTS = Pattern(r"^(?:(?P<file>\S+\.py) )?(?P<dots>[.sxXFER]+?)(?:Fatal Python|\+{3}|/\S+: line \d)")
 _QUOTED_ID = Pattern(r"'([^']+::[^']+)'")
 _COUNT = Pattern(r"(\d+) (passed|failed|skipped|xfailed|xpassed)")
 
@@ -40,6 +42,7 @@ class Passes:
         self._not_loaded: dict[str, None] = {}
         self._places = RetryPlaces()
         self._named = self._counted = self._not_reached = 0
+        self._failed_dots = 0  # In a run that has not ended.
         self._halted = False
         self._collected: int | None = None
         self._in_file: str | None = None  # The file whose dots pytest is printing.
@@ -66,6 +69,7 @@ class Passes:
         failed = {exact_test(test) for failure in failures for test in failure.tests} if self._retried else ()
         retried = [test for test in map(mask_secrets, self._retried) if exact_test(test) not in failed]
         ended = not (self._halted or self._not_reached or any(one.kind is Kind.CRASH for one in failures))
+        reported = sum(len(one.tests) for one in failures if one.kind not in (Kind.CRASH, Kind.TIMEOUT))
         return Outcomes(
             passed=NameSet.of_hashes(self._passed),
             skipped=NameSet.of_hashes(self._skipped - self._passed),
@@ -77,6 +81,7 @@ class Passes:
             not_loaded=tuple(mask_secrets(name)[:300] for name in self._not_loaded),
             ran_the_rest=bool(self._not_loaded) and ended and self._counted > len(self._not_loaded),
             not_reached=self._not_reached or None,
+            unreported=max(self._failed_dots - reported, 0),
         )
 
     def _result(self, test: str, *, passed: bool) -> None:
@@ -93,6 +98,7 @@ class Passes:
     def _pytest_dots(self, found: Match) -> None:
         """A file has ended once the next one begins."""
         self._in_file = found["file"] or self._in_file
+        self._count_failed_dots(found)
         if self._in_file and _RETRIED_DOT.search(found["dots"]):
             _list(self._retried, self._in_file)
         if not self._in_file:
@@ -101,7 +107,12 @@ class Passes:
             _keep(self._finished, self._dotted or "")
         self._dotted = None if set(found["dots"]) & {"F", "E", "u"} else found["file"] or self._dotted
 
+    def _count_failed_dots(self, found: Match) -> None:
+        if found["file"] or "." in found["dots"]:  # A lone `E` is a line of a report.
+            self._failed_dots += found["dots"].count("F") + found["dots"].count("E")
+
     def _pytest_collected(self, found: Match) -> None:
+        self._failed_dots = 0
         self._collected, self._dotted = int((found[2] or found[1] or found[3])[:9]), None
         self._places.is_parallel = bool(found[3])
 
@@ -117,6 +128,7 @@ class Passes:
         self._not_reached += max((self._collected or 0) - ran, 0)
         self._collected = self._in_file = self._dotted = self._script = None
         self._places.end_run()
+        self._failed_dots = 0
 
     def _pytest_summary(self, found: Match) -> None:
         self._places.name_next(found[1][0], found[2])
@@ -138,6 +150,7 @@ class Passes:
     def _unittest_totals(self, found: Match) -> None:
         self._end_unittest()
         self._counted += int(found[1][:9])
+        self._failed_dots = 0
 
     def _end_unittest(self) -> None:
         if self._running:
@@ -268,6 +281,9 @@ _LINES: tuple[tuple[str, Pattern, Callable[[Passes, Match], None]], ...] = (
         Pattern(rf"^ FAIL +({_SCRIPT}) \[ |^FAIL\t(\S+) \[(?:build|setup) failed\]"),
         Passes._unloadable,
     ),
+    ("Fatal Python", _TORN_DOTS, Passes._count_failed_dots),
+    ("+++", _TORN_DOTS, Passes._count_failed_dots),
+    (": line ", _TORN_DOTS, Passes._count_failed_dots),
     ("nodes...", Pattern(r"^bringing up nodes\.\.\.$"), Passes._xdist_starts),
     ("!!! ", Pattern(r"^!+ "), Passes._halt),
     ("-", FAIL_FAST, Passes._halt),
