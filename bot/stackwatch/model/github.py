@@ -258,12 +258,10 @@ class Checks:
     cla: Cla | None = None
     gaps: tuple[str, ...] = ()  # Why `jobs` may not be the whole list.
     retry: bool = False  # Whether asking again might close the gaps.
-    lacks_only_statuses: bool = (
-        False  # With `retry`: the other lists were read whole, so what is here is current.
-    )
-    not_ci: tuple[
-        Job, ...
-    ] = ()  # Checks that test nothing, such as a CLA's. A branch may still require them.
+    # With `retry`: the other lists were read whole, so what is here is current.
+    lacks_only_statuses: bool = False
+    # Checks that test nothing, such as a CLA's. A branch may still require them.
+    not_ci: tuple[Job, ...] = ()
 
     @property
     def unfinished(self) -> bool:

@@ -20,12 +20,12 @@ from stackwatch.triage.finder import CauseFinder
 from stackwatch.triage.flakes import known_flake
 from stackwatch.triage.gates import Gated, set_gates_apart
 from stackwatch.triage.groups import Decision, Divided, FailureGroup, group_failures, ranked, to_cause
+from stackwatch.triage.judging import read_results
 from stackwatch.triage.landing import breaks_trunk
 from stackwatch.triage.lookup import CommitRef, EvidenceLookup, JobIndex, Triaged, Undecided
 from stackwatch.triage.neighbours import recent_flakes
 from stackwatch.triage.no_commit import Dependencies, earlier_pass
 from stackwatch.triage.past import remarks_from_history
-from stackwatch.triage.pull import read_results
 from stackwatch.triage.reach import ran_without
 from stackwatch.triage.results import JobResult
 from stackwatch.triage.reverts import untested_revert
