@@ -78,8 +78,8 @@ class GitHub:
         await self._api.refusals.forget()
 
     async def refusals_generation(self) -> str:
-        """It changes with each `forget_refusals`."""
-        return await self._api.refusals.generation()
+        """It changes with each `forget_refusals`, and with the credential."""
+        return f"{self._api.identity} {await self._api.refusals.generation()}"
 
     async def quota(self) -> Quota | None:
         """As last seen. For an App, that of the installation which this process used last."""
