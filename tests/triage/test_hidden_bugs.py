@@ -59,6 +59,12 @@ def test_a_diff_may_add_to_the_one_below_or_include_it(second, line):
     assert verdicts(patched(table, 2, FILE, *second)) == ["trunk"]
 
 
+def test_nor_is_another_copy_taken_for_a_lower_prs_failure():
+    assert verdicts(patched(story(GREEN, ran(WRONG), ran(Fails(line=17))), 2, FILE, *TWO_MORE_LINES)) == [
+        "new 1 2"
+    ]
+
+
 def test_diffs_against_trunk_do_not_tell_what_lies_between_two_prs():
     table = patched(story(GREEN, ran(Fails(line=22)), ran(Fails(line=23))), 1, FILE, *TWO_MORE_LINES)
     patched(table, 2, FILE, *TWO_MORE_LINES, "+import more")
@@ -87,6 +93,11 @@ def test_a_pr_may_bring_back_what_one_without_a_result_mended(fails, below, file
 def test_not_if_a_pr_in_between_shows_that_it_mended_nothing(between, verdict):
     table = patched(story(ran(NO_PRICE), "pending", between, ran(NO_PRICE)), 1, LIBRARY, *MEND)
     assert verdicts(patched(table, 3, LIBRARY, *UNDO)) == [verdict]
+
+
+def test_an_unstable_job_stays_unstable_whoever_broke_it():
+    table = story(*({"unstable": shown} for shown in (ran(NO_PRICE), "pending", ran(NO_PRICE))))
+    assert verdicts(patched(patched(table, 1, LIBRARY, *MEND), 2, LIBRARY, *UNDO)) == ["unstable"]
 
 
 def test_nor_if_the_upper_diff_only_includes_the_lower():

@@ -1,10 +1,11 @@
 """The verdicts, one rule each. The first rule that holds decides; docs/verdicts.md tells it for users."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 from stackwatch.model import reasons
 from stackwatch.model.findings import Kind, Suite
-from stackwatch.model.github import Job, Outcome
+from stackwatch.model.github import Job, Outcome, Pull
 from stackwatch.model.report import Source, Verdict
 from stackwatch.triage.blame import (
     behind_trunks_break,
@@ -34,6 +35,7 @@ from stackwatch.triage.results import JobResult
 TOO_MANY_JOBS_FOR_A_FLAKE = 3
 MOST_OTHER_PULLS = 5
 FEW_OTHER_PULLS = 3
+MOST_DIFFS_COMPARED = 8
 UNDECIDED = Decision(Verdict.UNKNOWN, (reasons.NotJudgedYet(),))
 CANCELLED = Decision(Verdict.CANCELLED, (reasons.Cancelled(),))
 TIMED_OUT = Decision(Verdict.CANCELLED, (reasons.TimedOut(),))
@@ -331,33 +333,25 @@ def _may_be_back(context: PullContext, group: FailureGroup) -> reasons.MayBeBack
     floor = context.descend(group).floor
     pulls = (*context.below, context.pull)
     pulls = pulls[pulls.index(floor.ref.pull) + 1 :] if floor and floor.ref.pull else pulls
-    silent = [
-        place
-        for place, pull in enumerate(pulls[:-1])
-        if not context.finder.look(
-            group, CommitRef.of(pull), other_jobs=OTHER_JOBS_ON_LOWER_PULLS
-        ).may_have_it
-    ]
-    if not silent or group.soft or not (group.failure.tests or group.failure.file):
+    if group.soft or not (group.failure.tests or group.failure.file):
         return None
-    # Whatever a PR has mended is back by the next one that shows the cause.
-    pairs = [
-        (pulls[lower], pulls[upper])
-        for lower in silent
-        for upper in range(lower + 1, len(pulls))
-        if all(between in silent for between in range(lower, upper))
-    ]
+    pairs: list[tuple[Pull, Pull]] = []
+    silent: list[Pull] = []
+    for lower, upper in pairwise(pulls[-MOST_DIFFS_COMPARED:]):
+        found = context.finder.look(group, CommitRef.of(lower), other_jobs=OTHER_JOBS_ON_LOWER_PULLS)
+        silent = [] if found.may_have_it else [*silent, lower]
+        pairs += ((one, upper) for one in silent)
     context.lookup.want(*(DiffOf(pull.number) for pair in pairs for pull in pair))
-    found = (pair for pair in pairs if may_bring_back(context.lookup, *pair, group.failure))
-    return next((reasons.MayBeBack(lower.number, upper.number) for lower, upper in found), None)
+    undoing = (pair for pair in pairs if may_bring_back(context.lookup, *pair, group.failure))
+    return next((reasons.MayBeBack(lower.number, upper.number) for lower, upper in undoing), None)
 
 
 def _also_on_trunk(context: PullContext, group: FailureGroup, found: Comparison) -> Decision:
     base, also = context.at_base(group), reasons.AlsoOnTrunk(context.where(found))
     if back := _may_be_back(context, group):
-        return Decision(
-            Verdict.UNKNOWN, (also, back), identity=f"{identity_of(group, found)} from {back.undone_by}"
-        )
+        identity = f"{identity_of(group, found)} from {back.undone_by}"
+        doubt = Decision(Verdict.UNKNOWN, (also, back), identity=identity)
+        return unstable(context, group) or allowed_to_fail(context, group) or doubt
     return Decision(
         Verdict.TRUNK,
         (also,),
