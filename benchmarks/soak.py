@@ -69,7 +69,8 @@ class Team:
 
     async def hear(self, messages: int) -> None:
         self.expected += messages
-        await self.rig.deliver(self.rig.hub.take_webhooks(), self.rig.replicas[0])
+        one_for_each = [hook for hook in self.rig.hub.take_webhooks() if hook.event == "pull_request"]
+        await self.rig.deliver(one_for_each, self.rig.replicas[0])
         await until(lambda: self.heard() >= self.expected, f"message {self.expected}", 120)
 
     async def replace_pulls(self) -> None:
@@ -104,7 +105,7 @@ async def ask(rig: Rig, number: signal.Signals, file: str) -> int:
 
 
 async def sample(rig: Rig) -> Sample:
-    await asyncio.sleep(6)  # For the last edits, the history and the keys that were aged.
+    await asyncio.sleep(3)  # For the last edits, the history and the keys that were aged.
     replica, keys, by_kind = rig.replicas[0], (await rig.redis.info())["db0"], Counter()
     for key, size in await rig.redis.eval(SIZES, 0):
         by_kind[re.sub(r"[0-9a-f-]{10,}|\d+", "…", key.decode())] += size

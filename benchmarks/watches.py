@@ -34,6 +34,7 @@ from rig import (
 )
 from watched import ALWAYS_READ, BROKEN_ON_TRUNK, KINDS, RED_KINDS, REPO, UNIT, build, ci, raising, watch_all
 
+from stackwatch.app.collecting.background import LEFT_TO_OTHERS
 from stackwatch.app.config import Config
 from stackwatch.store.store import Store
 from stackwatch_adapters.sandbox import Pull, Repository, Request, Sandbox, gate, running
@@ -121,6 +122,8 @@ async def watched(
 async def busy_and_limited(scene: Scene, **settings: object) -> AsyncIterator[None]:
     """One `stackwatch serve` as it is shipped, under one token's quota."""
     scene.rig.hub.accounts.quota = QUOTA
+    # History takes this much at once and then paces itself, so that a few minutes can stand for the hour.
+    scene.rig.hub.leave_quota(int(QUOTA * 2 * LEFT_TO_OTHERS))
     await scene.rig.start(**settings)
     await scene.rig.connected()
     async with asyncio.TaskGroup() as group:
@@ -175,7 +178,10 @@ async def idle(scene: Scene, polls: int, scores: Scores) -> None:
     scores.note("idle: requests a minute", f"{len(requests) * hourly / 60:,.0f}")
     scores.hold("idle: quota an hour, on watched PRs", f"{own * hourly:,.0f}", "none", not own)
     scores.hold(
-        "idle: quota an hour, on the repository", f"{shared:,.0f}", "70% of a token's", shared < QUOTA * 0.7
+        "idle: quota an hour, on the repository and its history",
+        f"{shared:,.0f}",
+        "70% of a token's",
+        shared < QUOTA * 0.7,
     )
     for route, times in Counter(re.sub(r"[0-9a-f]{40}|\d{3,}", "…", path) for path in paid).most_common(8):
         scores.note("", f"{times * hourly:5.0f} {route.removeprefix(f'/repos/{REPO}') or '/'}")
