@@ -84,8 +84,8 @@ class Priority(Enum):
 
     URGENT = 0.0  # Somebody is waiting.
     BACKGROUND = 0.5
-    IDLE = 0.75  # Most likely nothing has changed.
-    SPARE = 0.85  # History, which can wait.
+    IDLE = 0.9  # Most likely nothing has changed.
+    SPARE = 0.95  # History, which can wait.
 
 
 @dataclass(frozen=True, slots=True)
