@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from stackwatch.model.errors import Forbidden, NotFound
-from tests.harness.bugs import NO_KEY, job
+from tests.harness.bugs import NO_BATCH, NO_KEY, job
 
 
 @pytest.mark.parametrize(("path", "status"), [("/compare/", 403), ("/compare/", 422), ("/compare/", 404)])
@@ -52,3 +52,40 @@ async def test_a_shorter_freshness_counts_at_once(world, stack):
     world.clock.advance(minutes=1)
     await world.restart(fresh=timedelta(seconds=30))
     assert "KeyError" in await world.say("3")
+
+
+@pytest.mark.parametrize(
+    ("permission", "cure"), [("checks", "refresh"), ("statuses", "doctor"), ("contents", "refresh")]
+)
+async def test_no_cached_answer_asks_for_a_permission_that_has_been_given(world, permission, cure):
+    async def asking():
+        return [typed for typed in ("1", "stack 1", "trunk") if "permission" in await world.say(typed)]
+
+    world.repo.commit(job(NO_BATCH))
+    world.repo.open(job(NO_KEY))
+    world.hub.faults.deny(permission)
+    assert len(await asking()) == 3
+    asked = len(world.hub.requests)
+    assert len(await asking()) == 3 and len(world.hub.requests) == asked
+    world.hub.faults.clear()
+    await (world.bot.github.check(None) if cure == "doctor" else world.say("refresh 1"))
+    assert await asking() == []
+
+
+async def test_a_refresh_does_not_have_watches_pay_again_for_a_missing_file(world, stack):
+    reader = world.bot.github.reader(urgent=False, max_age=timedelta(days=7))
+    repo = await reader.repo(world.repo.name)
+    for _ in range(2):
+        assert await reader.file(repo, "missing.toml") is None
+        await world.bot.github.forget_refusals()
+    assert reader.spent == 2
+
+
+async def test_a_refresh_takes_the_advice_off_a_card(world, stack):
+    world.hub.faults.deny("statuses")
+    card = await world.watch("1")
+    assert "permission" in world.card(card)
+    world.hub.faults.clear()
+    await world.say("refresh 1")
+    await world.advance(seconds=5)
+    assert "permission" not in world.card(card)

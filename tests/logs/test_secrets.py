@@ -51,6 +51,7 @@ PRINTED = [
     f"mysql -h db -u root -p{SECRET} shop",
     f"sshpass -p {SECRET} ssh till",
     f"remote_ghp_{SECRET}abcd",
+    f"connect password=a({SECRET * 20}",
     f"{{Host:db Password:{SECRET} Port:5432}}",
     f"+ aws configure set aws_secret_access_key {SECRET}",
     f"INFO:root:Using token: {SECRET}",

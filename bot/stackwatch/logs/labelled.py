@@ -145,6 +145,8 @@ def _value_after(label: _Label) -> tuple[re.Match[str] | None, bool]:
 
 
 def _looks_random(word: str, shortest: int) -> bool:
+    if len(word) > 200:  # Left alone, it would also be read again for each label inside it.
+        return True
     if len(word) < shortest or re.match(_NOT_RANDOM, word):
         return False
     return any(map(str.isdigit, word)) or (len(word) >= 16 and word.isalpha())
