@@ -41,12 +41,12 @@ async def configure(redis):
 
 @pytest.fixture
 async def odd_server(server_binary, tmp_path):
-    started, path = [], tmp_path / "r.sock"
+    started, path, log = [], tmp_path / "r.sock", tmp_path / "log"
 
     async def odd_server(*flags):
         flags = ("--port", "0", "--unixsocket", path.name, "--save", "", "--logfile", "log", *flags)
         started.append(await asyncio.create_subprocess_exec(server_binary, *flags, cwd=tmp_path))
-        await until(path.exists, "the server to listen")
+        await until(lambda: log.exists() and "eady to accept" in log.read_text(), "the server to load")
         return f"unix://{path}"
 
     yield odd_server

@@ -89,3 +89,12 @@ async def test_a_refresh_takes_the_advice_off_a_card(world, stack):
     await world.say("refresh 1")
     await world.advance(seconds=5)
     assert "permission" not in world.card(card)
+
+
+async def test_another_token_is_not_given_the_old_ones_refusals(world, stack):
+    world.hub.faults.deny("statuses")
+    assert "permission" in await world.say("1")
+    world.hub.faults.clear()
+    world.token = world.hub.accounts.mint(1)["token"]
+    await world.restart()
+    assert "clear to land" in (answer := await world.say("1")) and "permission" not in answer
