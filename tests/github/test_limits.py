@@ -100,7 +100,7 @@ async def test_stuck_background_requests_leave_room_for_a_command(hub, github, r
         task.cancel()
 
 
-async def locks(limiter, priority):
+async def take_all(limiter, priority):
     taken = 0
     while not await limiter.take("account", priority):
         taken += 1
@@ -108,18 +108,18 @@ async def locks(limiter, priority):
 
 
 async def test_background_work_leaves_a_cold_answers_worth_of_the_burst(redis, clock):
-    assert await locks(Limiter(redis, clock), Priority.BACKGROUND) >= 150
-    assert await locks(Limiter(redis, clock), Priority.URGENT) >= 150
+    assert await take_all(Limiter(redis, clock), Priority.BACKGROUND) >= 150
+    assert await take_all(Limiter(redis, clock), Priority.URGENT) >= 150
 
 
 async def test_idle_work_leaves_a_burst_for_a_watch_that_has_news(redis, clock):
-    assert await locks(Limiter(redis, clock), Priority.IDLE) >= 75
-    assert await locks(Limiter(redis, clock), Priority.BACKGROUND) >= 75
+    assert await take_all(Limiter(redis, clock), Priority.IDLE) >= 30
+    assert await take_all(Limiter(redis, clock), Priority.BACKGROUND) >= 115
 
 
 async def test_a_burst_and_a_minutes_refill_stay_within_the_ceiling(redis, clock):
     first, second = (Limiter(redis, clock, per_minute=12) for _ in range(2))
-    burst = await locks(first, Priority.URGENT)
+    burst = await take_all(first, Priority.URGENT)
     seconds_between = await second.take("account", Priority.URGENT)
     assert (burst, 60 / seconds_between) == (4, pytest.approx(8, rel=0.2))
     assert await second.take("another account", Priority.URGENT) == 0
@@ -127,7 +127,7 @@ async def test_a_burst_and_a_minutes_refill_stay_within_the_ceiling(redis, clock
 
 async def test_an_empty_bucket_delays_and_refuses_nobody(redis, clock):
     limiter = Limiter(redis, clock)
-    await locks(limiter, Priority.URGENT)
+    await take_all(limiter, Priority.URGENT)
     assert await asyncio.gather(*(limiter.admit("account", Priority.URGENT) for _ in range(2))) == [
         None,
         None,
