@@ -11,7 +11,7 @@ from stackwatch.model.gaps import DataExpired, Gap, LogsCut, StackTooDeep
 from stackwatch.model.github import Checks, Job, Outcome, Pull, PullState
 from stackwatch.model.report import Cause, RebaseTarget, Report, Sev, State, Tally
 from stackwatch.triage.advice import TrunkFault, rebase_target, rerunnable
-from stackwatch.triage.ages import longest_running, staleness
+from stackwatch.triage.ages import longest_running, staleness, usual_time
 from stackwatch.triage.ahead import questions_ahead
 from stackwatch.triage.baseline import holds
 from stackwatch.triage.blockers import with_required
@@ -125,6 +125,7 @@ def triage(evidence: Evidence, stack: Stack, number: int) -> Triaged[Report]:
         blockers=ready.blockers,
         from_fork=pull.from_fork,
         longest_running=longest_running(checks),
+        usual_time=usual_time(lookup, checks),
         stale=stale,
     )
     listed = not checks.retry if job_index else not lookup.may_yet_come(ChecksOf(pull.head))
