@@ -84,6 +84,8 @@ def _signs(cause: Cause) -> Iterator[Hashable]:
         yield failure.title
         if failure.file and failure.line:
             yield failure.title.partition(":")[0], failure.file, failure.line
+    elif not cause.source.comparable:  # One line of Dr. CI's does not show how a test failed.
+        return
     elif failure.kind is Kind.TEST and (
         cause.suspects or cause.drift or (cause.onset and cause.onset.bounded)
     ):
