@@ -152,3 +152,20 @@ def group(*members):
 @pytest.mark.parametrize(("first", "verdict"), [("KeyError: 'a'", "trunk"), ("OSError: no disk", "unknown")])
 def test_nor_is_a_group_by_one_of_its_members(first, verdict):
     assert judged(group("KeyError: 'a'"), group(first, "KeyError: 'a'")) == [verdict]
+
+
+def test_jests_summary_hides_no_file_of_the_same_name_in_a_later_run():
+    totals, other = (
+        "Test Suites: 1 failed, 1 total",
+        [line.replace("a.test", "b.test") for line in jest(SHAPE)],
+    )
+    two_runs = [*jest(SHAPE), totals, *other, "Summary of all failing tests", *other, totals]
+    assert "new 1" in judged(two_runs, [*two_runs, *jest(("halves", 12, 1)), totals])
+
+
+def test_a_hash_in_a_title_hides_no_failure_of_nodes():
+    assert judged(node_tap(SHAPE), node_tap(SHAPE, (r"\#total adds up", 12, 1))) == ["unknown", "trunk"]
+    wordless = r"not ok 2 - \#total adds up"
+    assert judged(node_tap(SHAPE), [*node_tap(SHAPE), wordless]) == ["unknown", "trunk"]
+    todo = ["# Subtest: halves", "not ok 2 - halves # TODO"]
+    assert judged(node_tap(SHAPE), [*node_tap(SHAPE), *todo]) == ["trunk"]

@@ -24,6 +24,7 @@ from stackwatch.model.findings import Kind
 _JEST_FILE = Pattern(r"^\s*FAIL +(?:\S+ +)??(\S+\.[cm]?[jt]sx?)(?: \(.*\))?$")
 _JEST_TEST = Pattern(r"^\s*● (.+)")
 _JEST_SUMMARY = Pattern(r"^\s*Summary of all failing tests")
+_JEST_TOTALS = Pattern(r"^\s*Test Suites:")
 _JEST_OTHER = Pattern(r"^(?:Console|Deprecation Warning|Validation Warning|Cannot log after)")
 _JEST_END = Pattern(
     r"^\s*(?:PASS|FAIL) |^\s*(?:Test Suites:|Summary of all failing|Snapshot Summary|Test Files )"
@@ -55,12 +56,13 @@ def read(output: Output) -> Iterator[Finding]:
 
 def _jest(output: Output) -> Iterator[Finding]:
     files = {at: found[1].removeprefix("./") for at, found in output.find(_JEST_FILE)}
-    summaries = list(output.where(_JEST_SUMMARY))
-    summaries_before: dict[str, int] = {}
+    summaries, totals = list(output.where(_JEST_SUMMARY)), list(output.where(_JEST_TOTALS))
+    summaries_before: dict[tuple[str, int], int] = {}
     for section in sections(output, list(files), _JEST_END, limit=20_000):
         file, before = files[section.start], bisect_left(summaries, section.start)
-        is_repeat = summaries_before.get(file, before) < before
-        summaries_before[file] = before
+        in_run = file, bisect_left(totals, section.start)  # A later run may have a file of this name.
+        is_repeat = summaries_before.get(in_run, before) < before
+        summaries_before[in_run] = before
         tests = {at: found[1] for at, found in output.find(_JEST_TEST, section.start, section.stop)}
         if is_repeat:
             output.claim(section.start, section.stop)

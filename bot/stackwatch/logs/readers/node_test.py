@@ -12,7 +12,8 @@ from stackwatch.logs.readers.reports import Format, place_in, read_format, repor
 _SPEC = Format(
     Pattern(r"^\s*✖ (.+) \([\d.]+ms\)$"), Pattern(r"^\s*(?:[ℹ✔▶✖]|test at )"), Pattern(r"^ℹ fail [1-9]")
 )
-_TAP = Pattern(r"^\s*not ok \d+ - ([^#]+)$")
+_TAP = Pattern(r"^\s*not ok \d+ - ((?:[^#\\]|\\.)+)$")  # A bare `#` begins a directive, such as TODO.
+_ESCAPED = Pattern(r"\\([#\\])")
 _TAP_END = Pattern(r"^\s*(?:ok \d|1\.\.\d|# (?:Subtest|tests \d))")
 _FIELD = Pattern(r"^\s*(\w+):(?: \|-| '?(.*?)'?)?$")
 
@@ -37,7 +38,7 @@ def _spec(output: Output) -> Iterator[Finding]:
 
 
 def _tap(output: Output) -> Iterator[Finding]:
-    headings = {at: found[1].strip() for at, found in output.find(_TAP)}
+    headings = {at: _ESCAPED.sub(lambda one: one[1], found[1]).strip() for at, found in output.find(_TAP)}
     for rows in sections(output, list(headings), _TAP_END):
         fields = _fields(output.lines[rows.start + 1 : rows.stop])
         if fields.get("failureType") == ["subtestsFailed"]:

@@ -69,7 +69,7 @@ _FORMATS = {
 # These only name what failed. They count where no fuller report does.
 _LISTS = {
     "TAP": Format(
-        Pattern(r"^\s*not ok \d+ (?:- )?([^#]+)$"),
+        Pattern(r"^\s*not ok \d+ (?:- )?((?:[^#]|\\#)+)$"),
         Pattern(r"^\s*(?:ok \d|1\.\.\d|\.\.\.$|# (?:Subtest|(?:tests|pass|fail) \d))"),
         limit=30,
     ),
