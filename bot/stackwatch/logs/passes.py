@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from stackwatch.logs.early_stops import FAIL_FAST
-from stackwatch.logs.ids import exact_test
+from stackwatch.logs.ids import exact_test, less_subtest
 from stackwatch.logs.output import clean, indent_of
 from stackwatch.logs.pass_lines import split_passes
 from stackwatch.logs.patterns import Match, Pattern
@@ -43,6 +43,7 @@ class Passes:
         self._places = RetryPlaces()
         self._named = self._counted = self._not_reached = 0
         self._failed_dots = 0  # In a run that has not ended.
+        self._failed_totals: list[int] = []  # Of the first two runs that have any.
         self._halted = False
         self._collected: int | None = None
         self._in_file: str | None = None  # The file whose dots pytest is printing.
@@ -84,6 +85,17 @@ class Passes:
             unreported=max(self._failed_dots - reported, 0),
         )
 
+    def unread(self, failures: tuple[Failure, ...]) -> int:
+        """How many more failed tests the runner counts than were read.
+
+        Totals tell nothing where a second run may be a retry, or a test is counted beside its subtests.
+        """
+        if len(self._failed_totals) != 1:
+            return 0
+        read = sum(max(len(one.tests), sum(each.copies for each in one.symptoms)) for one in failures)
+        has_subtests = any(less_subtest(test) != test for one in failures for test in one.tests)
+        return max(self._failed_totals[0] - read, 0) if read and not has_subtests else 0
+
     def _result(self, test: str, *, passed: bool) -> None:
         self._named += passed
         _keep(self._passed if passed else self._skipped, test)
@@ -122,6 +134,8 @@ class Passes:
     def _totals(self, found: Match) -> None:
         counts = [(int(count[:9]), word) for count, word in _COUNT.findall(found[0])]
         self._counted += sum(count for count, word in counts if word.endswith("passed"))
+        self._failed_totals += [count for count, word in counts if count and word == "failed"]
+        del self._failed_totals[2:]
         # A test whose fixture fails is counted as an error, and so is a file that cannot be collected.
         errors = int(found["errors"] or 0) - len(self._not_loaded) if "errors" in found.groupdict() else 0
         ran = sum(count for count, _ in counts) + max(errors, 0)

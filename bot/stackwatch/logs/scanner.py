@@ -103,7 +103,8 @@ class LogScanner:
             versions=self._facts.versions | self._recorded.versions,
             shows_soft_breaks=recording.proves_absence if recording else looked,
             recording=recording,
-            left_out=self._what_was_left_out(chosen, merger, cut_short=cut_short),
+            left_out=self._what_was_left_out(chosen, merger, cut_short=cut_short)
+            or ("some failed tests, which its totals count",) * bool(self._passes.unread(failures)),
             cut_short=cut_short,
             steps_in_doubt=self._steps_in_doubt(chosen),
             allowed_to_fail=tuple(fit(mask_secrets(title), 100) for title in self._allowed_errors[:1]),
