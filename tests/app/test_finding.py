@@ -77,6 +77,20 @@ async def test_a_job_that_runs_for_hours_is_named(world):
     assert "1 running (CI / slow for 9 hours)" in await world.say("1")
 
 
+async def test_a_landed_pr_says_whether_it_broke_trunk(world):
+    repo = world.repo
+    repo.commit(job())
+    sound, bad = repo.open(job()), repo.open(job())
+    repo.land(sound, job(), by="squash")
+    repo.land(bad, job(NO_KEY), by="squash")
+    said = await world.say("2")
+    assert "It broke main. Its last run passed." in said and "since it landed: KeyError: 'obs'" in said
+    assert "main" not in await world.say("1")
+
+    await world.skip(days=8)
+    assert "main" not in await world.say("2")
+
+
 async def test_dependabots_missing_secret_is_explained_and_not_excused(world):
     world.repo.commit(job())
     [pull] = world.repo.ghstack([failed("CI / upload", "##[error]Input required and not supplied: token")])

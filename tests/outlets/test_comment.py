@@ -17,7 +17,7 @@ from stackwatch_adapters.comment.run import comment
 from stackwatch_adapters.comment.workflow import Event, read_event
 from stackwatch_adapters.sandbox import passed, running, soft_graph_break
 from stackwatch_adapters.sandbox.accounts import LOGIN, WORKFLOW_TOKEN
-from tests.harness.bugs import BENCH, BRANCH, GPU, NO_BATCH, NO_CODEC, NO_KEY, TEST, job
+from tests.harness.bugs import BENCH, BRANCH, NO_BATCH, NO_CODEC, NO_KEY, TEST, job
 from tests.harness.patience import PATIENCE
 from tests.harness.program import PROGRAM, Program
 
@@ -224,7 +224,7 @@ async def test_a_wrong_call_is_explained(hub, workflow, monkeypatch):
         ({"pull_request": {"number": 7}}, Event(7)),
         ({"issue": {"number": 7, "pull_request": {"url": "x"}}}, Event(7)),
         ({"issue": {"number": 7}}, Event()),
-        ({"workflow_run": {"head_branch": "gh-readonly-queue/main/pr-7-abc123"}}, Event(7)),
+        ({"workflow_run": {"head_branch": "gh-readonly-queue/main/pr-7-abc1234"}}, Event(7)),
         ({"workflow_run": {"head_repository": None, "head_sha": "abc"}}, Event(sha="abc", ends_a_run=True)),
         ({"check_suite": {"head_sha": "abc"}}, Event(sha="abc")),
         ([], Event()),
@@ -253,26 +253,32 @@ async def test_as_the_last_job_of_ci_it_leaves_out_only_itself(repo, workflow, o
     assert says in summary() and ("running" in summary()) == (says == "still running")
 
 
-async def test_while_ci_runs_only_another_red_job_is_worth_the_quota(hub, repo, workflow):
-    pull = repo.open(
-        job(NO_KEY), running("Docs / build"), running("Lint / flake8"), running(GPU), running(BENCH)
-    )
+async def test_while_ci_runs_only_a_red_job_that_may_change_the_verdict_is_worth_the_quota(
+    hub, repo, workflow
+):
+    names = [f"Suite {number} / test" for number in range(7)]
+    repo.commit(job(NO_CODEC, name=names[1]), *(job(name=name) for name in names[2:]))
+    pull = repo.open(*map(running, names))
+    ending = iter(names)
 
-    async def after(*jobs):
-        repo.finish(pull, *jobs)
+    async def after(*bugs, quota=900):
+        repo.finish(pull, job(*bugs, name=next(ending)))
         workflow(run_ended(pull))
+        leave_quota(hub, quota)
         hub.requests.clear()
         await comment(None)
-        assert summary().strip() == text_on(pull).strip()
+        assert summary().strip() == (text_on(pull).strip() if pull.comments else "")
+        assert writes(hub) or hub.quota_used <= 10
         return writes(hub)
 
-    assert await after() == ["POST"]
-    assert await after(passed("Docs / build")) == [] and hub.quota_used <= 10
-    assert await after(job(NO_BATCH, name=GPU)) == ["PATCH"]
-    leave_quota(hub, 500)
-    assert await after(job(NO_CODEC, name=BENCH)) == []
+    assert await after() == []
+    assert await after(NO_CODEC) == ["POST"]
+    assert await after() == []
+    assert await after(NO_KEY, quota=500) == []
+    assert await after() == ["PATCH"] and "not ready" in text_on(pull)
+    assert await after(NO_BATCH) == []
     repo.outside_check(pull, "coverage", None)
-    assert await after(passed("Lint / flake8")) == ["PATCH"] and "unknown codec" in text_on(pull)
+    assert await after() == ["PATCH"] and "no batch dimension" in text_on(pull)
 
 
 async def test_a_run_spends_half_of_what_is_left_so_that_it_can_still_write(hub, repo, workflow):

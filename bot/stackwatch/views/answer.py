@@ -16,7 +16,7 @@ from stackwatch.views.break_counts import report_line
 from stackwatch.views.gaps import gap_lines
 from stackwatch.views.guesses import guess_note
 from stackwatch.views.known import known_causes
-from stackwatch.views.notes import missing_secrets, slowest_job, staleness
+from stackwatch.views.notes import broken_on_trunk, missing_secrets, slowest_job, staleness
 from stackwatch.views.phrases import (
     TONES,
     brief,
@@ -27,9 +27,11 @@ from stackwatch.views.phrases import (
     facts,
     fold,
     job_count,
+    job_links,
     judged,
     likeliest,
     listed,
+    not_required,
     pull_ref,
     row,
     section,
@@ -62,7 +64,7 @@ def answer(report: Report, now: datetime, *, saved: bool = False, with_repo: boo
         sections,
         footer=footer,
         buttons=() if saved else _buttons(report),
-        tone=TONES.get(shown_state(report), Tone.NEUTRAL),
+        tone=Tone.WARNING if report.broke_trunk else TONES.get(shown_state(report), Tone.NEUTRAL),
     )
 
 
@@ -141,9 +143,7 @@ def _share(room: int, wants: Sequence[int]) -> list[int]:
 
 
 def _evidence(report: Report, cause: Cause) -> list[Part]:
-    optional = (
-        "not required" if report.requires_checks and cause.required is False and not cause.soft else None
-    )
+    optional = not_required(report, cause)
     if cause.verdict is Verdict.UNKNOWN:
         return [clause(why_of(cause, report.repo)), optional]
     starts: Part = None
@@ -197,7 +197,6 @@ def rebase_advice(report: Report) -> Line | None:
 def remarks(report: Report) -> list[Line]:
     """The advice and notes that follow the causes."""
     jobs = [job for run in report.rerunnable for job in run.jobs]
-    names = [job.name for job in jobs[:2]]
     causes = {cause.id: cause for cause in report.causes}
     incidents = [
         line(link(shorten(sev.title, 80), sev.url), " matches ", brief(causes[sev.causes[0]]))
@@ -206,11 +205,12 @@ def remarks(report: Report) -> list[Line]:
     ]
     unsigned = report.cla is Cla.MISSING and not report.state.can_land  # Otherwise the headline says it.
     return [
+        *broken_on_trunk(report),
         *report_line(report),
         *blocker_lines(report),
         *staleness(report),
         *missing_secrets(report),
-        *row("Worth a re-run", listed([link(shorten(job.name, 50, names), job.url) for job in jobs], 2)),
+        *row("Worth a re-run", job_links(jobs, 2, 50)),
         *row("Known incident", listed(incidents, 2)),
         *[line("The author has yet to sign the CLA. That is no CI failure.")] * unsigned,
     ]

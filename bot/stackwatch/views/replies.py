@@ -11,8 +11,7 @@ from stackwatch.model.text import Part, bold, code, count, line, link, moment, p
 from stackwatch.model.watch import ChannelState, DigestPlan, Person, PollState, QuietHours, Watch
 from stackwatch.views.gaps import gap_lines
 from stackwatch.views.news import promise, subject
-from stackwatch.views.phrases import at_most, error_at, listed, prose, say, section
-from stackwatch.views.titles import shorten
+from stackwatch.views.phrases import at_most, error_at, job_links, listed, prose, say, section
 
 MOST_SO_FAR = 6
 
@@ -185,18 +184,13 @@ def mentions_set(person: Person) -> Message:
 def rerun(
     report: Report, started: Sequence[JobLink], waiting: Sequence[JobLink], refusals: Sequence[str]
 ) -> Message:
-    def names(jobs: Sequence[JobLink]) -> Line:
-        return listed(
-            [link(shorten(job.name, 60, (one.name for one in jobs[:4])), job.url) for job in jobs], 4
-        )
-
     pull = pull_link(report.repo, report.number or 0)
-    headline = line(f"🔁 Re-running {count(len(started), 'job')} of ", pull, ": ", names(started), ".")
+    headline = line(f"🔁 Re-running {count(len(started), 'job')} of ", pull, ": ", job_links(started, 4), ".")
     if not started:
         headline = line("Nothing of ", pull, " was re-run.")
     again = " GitHub re-runs one job of a run at a time, so ask again when that one ends."
     lines = [line(refusal) for refusal in dict.fromkeys(refusals)]
-    lines += [line("Not yet: ", names(waiting), ".", again)] if waiting else []
+    lines += [line("Not yet: ", job_links(waiting, 4), ".", again)] if waiting else []
     return Message(headline, (Section(tuple(lines)),) if lines else ())
 
 

@@ -16,6 +16,10 @@ def headline(report: Report, *, saved: bool = False, with_repo: bool = False) ->
     if report.pull_state in ENDED_ICONS:
         icon = icon if report.state is State.FAILING else ENDED_ICONS[report.pull_state]
         verdict, step = _ending(report), line(_last_run(report))
+        if any(cause.verdict is Verdict.NEW for cause in report.broke_trunk):
+            icon, step = "🔴", line(bold(f"It broke {report.trunk}"), ". ", step)
+        elif report.broke_trunk:
+            icon, step = "🟡", line(f"It may have broken {report.trunk}. ", step)
     else:
         verdict, step = _as_drci_says(report) if saved else _verdict(report)
     number = pull_link(report.repo, report.number) if report.number else "This PR"
@@ -136,4 +140,4 @@ def _last_run(report: Report) -> str:
         State.NO_CI: "It has no CI results.",
         State.UNRELATED: "No red job was its doing.",
     }
-    return endings.get(report.state, "All that ran passed.")
+    return endings.get(report.state, "Its last run passed.")

@@ -11,10 +11,11 @@ from stackwatch.app.evidence.reports import Reports
 from stackwatch.github.comments import MARKER, MarkedComment, PullComments, Unconfirmed
 from stackwatch.model.errors import GitHubError
 from stackwatch.model.github import Outcome, Repo
-from stackwatch.model.report import Report, Tally, Verdict
+from stackwatch.model.report import Report, State, Verdict
 from stackwatch.triage.pull import tally
 
 MOST_TRIES = 3
+FINISHED = f"{MARKER} -->"
 KEPT_FOR_VERDICTS = 0.8  # The share of the hour's quota that updates during a run may not touch.
 
 
@@ -33,7 +34,9 @@ class Kept:
 
 def marker_of(report: Report) -> str:
     """The comment's hidden first line."""
-    return _marker(report.head, report.jobs)
+    if not (report.jobs and report.jobs.pending):
+        return FINISHED
+    return _running(report.head, "failing" if report.state is State.FAILING else f"{report.jobs.failed} red")
 
 
 async def keep_comment(
@@ -47,22 +50,22 @@ async def keep_comment(
 ) -> Kept:
     """Bring a PR's comment up to date. `show` gets its text first, as writing may be refused.
 
-    While CI runs, `thrifty` leaves a comment about this head as it is, unless the number of red jobs has changed
-    and there is quota to spare.
+    `thrifty` says that the end of each workflow calls this again, so that a reading may be left to a later call.
     """
     comments = core.github.comments(repo, number)
-    if thrifty and (standing := await _still_good(core, repo, number, comments)):
-        show(standing.body)
-        return Kept(Change.UNCHANGED, standing.url)
+    if thrifty and await _can_wait(core, repo, number, found := await comments.ours()):
+        if not found:
+            return Kept(Change.NOT_NEEDED)
+        show(found[0].body)
+        return Kept(Change.UNCHANGED, found[0].url)
     report = await _of_the_present_head(await for_the_public(core), repo, number)
     body = spell(report)
     show(body)
     return await _write(comments, body, may_add=_is_worth_a_comment(report))
 
 
-def _marker(head: str | None, jobs: Tally | None) -> str:
-    running = f" {head} running, {jobs.failed} red" if jobs and jobs.pending else ""
-    return f"{MARKER}{running} -->"
+def _running(head: str | None, so_far: str) -> str:
+    return f"{MARKER} {head} running, {so_far} -->"
 
 
 def _is_worth_a_comment(report: Report) -> bool:
@@ -75,20 +78,24 @@ def _is_worth_a_comment(report: Report) -> bool:
     )
 
 
-async def _still_good(core: Core, repo: Repo, number: int, comments: PullComments) -> MarkedComment | None:
-    found = await comments.ours()
-    if len(found) != 1 or found[0].body.startswith(_marker(None, None)):
-        return None
+async def _can_wait(core: Core, repo: Repo, number: int, found: list[MarkedComment]) -> bool:
+    """Whether CI still runs, and no further red job may change this head's verdict or the quota is short."""
+    said = found[0].body if found else ""
+    if found[1:] or said.startswith(FINISHED):
+        return False
     reader = core.github.reader(urgent=True, max_age=NOW)
     head = (await reader.pull(repo, number)).head
     checks = await reader.checks(repo, head)
     # Only a workflow's end starts another run, so a check from outside Actions is not waited for.
-    another_follows = any(run.outcome is Outcome.PENDING for run in checks.runs)
-    if not (another_follows and found[0].body.startswith(f"{MARKER} {head} ")):
-        return None
+    if not any(run.outcome is Outcome.PENDING for run in checks.runs):
+        return False
+    red = tally(checks.jobs).failed
+    if not said.startswith(f"{MARKER} {head} "):
+        return not (found or red)
+    if said.startswith((_running(head, "failing"), _running(head, f"{red} red"))):
+        return True
     quota = await core.github.quota()
-    is_scarce = quota is not None and quota.remaining < quota.limit * KEPT_FOR_VERDICTS
-    return found[0] if is_scarce or found[0].body.startswith(_marker(head, tally(checks.jobs))) else None
+    return quota is not None and quota.remaining < quota.limit * KEPT_FOR_VERDICTS
 
 
 async def _of_the_present_head(core: Core, repo: Repo, number: int) -> Report:

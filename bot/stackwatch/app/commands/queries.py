@@ -29,11 +29,12 @@ from stackwatch.model.commands import (
     ShowWhy,
     TrunkRef,
 )
-from stackwatch.model.errors import BadCall
+from stackwatch.model.errors import BadCall, GitHubError, NotFound
 from stackwatch.model.findings import Kind
 from stackwatch.model.message import Message
 from stackwatch.model.report import Cause, Report, StackReport, TrunkReport
 from stackwatch.model.watch import TRUNK
+from stackwatch.triage.after_landing import landed_lately, with_broken_trunk
 from stackwatch.triage.landing import is_unfinished, passes
 from stackwatch.views import answer, breaks, data, history, history_data, replies, stack, trunk, why
 from stackwatch.views.experiments import with_rerun_button
@@ -118,6 +119,11 @@ async def _pull(asker: Asker, query: ShowPull) -> Answer:
             asker.has_verdict()
 
     report = await reports.pull(query.pull.number, anew=query.refresh, progress=progress)
+    if landed_lately(report):
+        try:
+            report = with_broken_trunk(report, await reports.trunk(report.trunk))
+        except (GitHubError, NotFound) as problem:
+            report = replace(report, gaps=(*report.gaps, str(problem)))
     return _answer(_with_rerun(asker, worded(report, clock()), report), lambda: data.pull(report), report)
 
 
