@@ -149,3 +149,17 @@ def test_the_words_around_a_secret_stay():
     assert mask_secrets(failed("twine", "--password", SECRET, "dist")) == failed(
         "twine", "--password", "***", "dist"
     )
+
+
+@pytest.mark.parametrize(
+    ("form", "key"),
+    [
+        ("+ export SECRET_KEY={}", "b3(#s$^d8=%7mw7ogea^4#)k#^-1-zmfo_=&vul(=-4h3u6ut5"),
+        ("deploy --token {}", "cz(7qs$*j0*-j@2ha3q4bus%m()-c1gzb0-$e1fj6i!3y%)975"),
+        ("{{'password': '{}'}}", ")06373*vcn8u^^om3=u^nseagm6w^dpu%@ok5*62h@_i_*#ub&"),
+        ("deploy --token {}", "(z7qs$*j0*-j@2ha3q4bus%m&c1gzb0=$e1fj6i!3y%975k2x"),
+        ("Error: aws_secret_access_key = {}", "/zVDb7GMZF/peQYq4JiwioDjVbbamPPem2zfPZPn"),
+    ],
+)
+def test_a_generated_key_is_masked_though_it_begins_as_code_or_a_path_does(form, key):
+    assert mask_secrets(form.format(key)) == form.format("***")

@@ -39,7 +39,7 @@ _STARTS_A_LINE = rf"(?:^|{_BREAK})(?:E |[<>+-]+ )? *(?:export )?\Z"
 # Where a value ends. A quoted one goes on where `pprint` wraps it, or a shell spells a quote inside it.
 _CHARACTER = r"(?:(?!\\{1,4}n)[^\n])"
 _QUOTED = (
-    rf"[bru$]?(?P<quote>{QUOTE})(?![\s,)\]}}'\"])"
+    rf"[bru$]?(?P<quote>{QUOTE})(?![\s,'\"]|[)\]}}](?![^\s'\"]{{16}}))"
     rf"(?P<value>(?:(?P=quote)(?:\n +b?|\\+'|\\*\"\\*'\\*\")(?P=quote)|(?!(?<!\\)(?P=quote))[^\n]){{4,2000}})"
 )
 _TO_THE_QUOTE = r"(?P<value>(?:{0}\\+'{0}|(?!\\*{0})[^\n]){{4,2000}})"
@@ -47,7 +47,9 @@ _TO_THE_TAG = r"(?P<value>[^<\n]{4,2000})</"
 _TO_THE_LINES_END = rf"(?P<value>{_CHARACTER}{{4,2000}})"
 _INDENTED_LINES = r"(?P<indent> +)(?P<value>[^\n]+(?:\n(?P=indent)[^\n]+)*)"
 _ONE_WORD = (
-    r"(?![(\[{=])(?P<value>(?:(?![&;,][\w.-]{1,60}=|\\+[n'\"]|[,;)\]}'\"]+(?:[\s\\,;)\]}]|\Z))\S){4,2000})"
+    # The first kind is a generated key, in which a bracket or an `&name=` means nothing.
+    r"(?P<value>(?=[^\s'\"\\,;.]{0,200}[#$^*!@])[^\s'\"\\,;.]{32,2000}(?![^\s'\"\\,;])"
+    r"|(?![(\[{=])(?:(?![&;,][\w.-]{1,60}=|\\+[n'\"]|[,;)\]}'\"]+(?:[\s\\,;)\]}]|\Z))\S){4,2000})"
 )
 
 _COMPLAINT = (
@@ -64,6 +66,10 @@ _PLAIN_WORD = r"\W*(?:[A-Z]?[a-z]{1,12}|[A-Z]{1,12}|[\d.]{1,7})?\W*"
 _NOT_RANDOM = (
     r"v?\d+(?:\.\d+)+|\d{1,6}[a-z]{0,2}\W*$|[.~]{0,2}/[a-z._]|\w+://|\S+\.[a-z]{1,4}(?::\d|\W*$)"
     r"|(?:[A-Z][a-z]+){2,}\W*$|\w+(?:Error|Exception)\b|(?:\w+\.)*(?:[a-z_][a-z0-9_]*|[A-Za-z]+)\("
+)
+# A generated key may begin as a call or a path does: Django's has brackets, and base64 has slashes.
+_GENERATED = (
+    r"(?=.{24})(?=(?:.*?[A-Za-z]\d){2})(?:(?=.*[@#$%^&!])[^'\".,/]+|(?=(?:.*?[A-Z]){5})[A-Za-z\d+/=]+)$"
 )
 
 
@@ -146,6 +152,8 @@ def _value_after(label: _Label) -> tuple[re.Match[str] | None, bool]:
 
 def _looks_random(word: str, shortest: int) -> bool:
     if len(word) > 200:  # Left alone, it would also be read again for each label inside it.
+        return True
+    if re.match(_GENERATED, word):
         return True
     if len(word) < shortest or re.match(_NOT_RANDOM, word):
         return False
