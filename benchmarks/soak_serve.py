@@ -30,6 +30,8 @@ def next_day(*_: object) -> None:
 
 
 def count_blocks(*_: object) -> None:
+    gc.unfreeze()  # The program freezes what it imports, which hides it from this search.
+    sys._clear_type_cache()
     for one in gc.get_objects():
         if type(one) is BOUNDED_CACHE and one.cache_info().maxsize:
             one.cache_clear()
