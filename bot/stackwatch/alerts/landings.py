@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from stackwatch.alerts.snapshot import Subject
 from stackwatch.model.github import Checks, Commit, Outcome, Run
-from stackwatch.model.report import Cause, Verdict
+from stackwatch.triage.after_landing import as_its_own
 from stackwatch.triage.folding import unfolded
 
 RUNS_START_WITHIN = timedelta(minutes=2)
@@ -39,23 +39,9 @@ def with_what_it_broke(landed: Subject, landing: str | None, trunk: Subject) -> 
     broke = [
         own
         for cause in unfolded(trunk.causes)
-        if cause.failure.fingerprint not in known and (own := _as_its_own(cause, landed.number, landing))
+        if cause.failure.fingerprint not in known and (own := as_its_own(cause, landed.number, landing))
     ]
     results = {job.name: trunk.results[job.name] for cause in broke for job in cause.jobs}
     replaced = {cause.failure.fingerprint for cause in broke}
     causes = (cause for cause in unfolded(landed.causes) if cause.failure.fingerprint not in replaced)
     return replace(landed, causes=(*broke, *causes), results={**landed.results, **results})
-
-
-def _as_its_own(cause: Cause, number: int, landing: str | None) -> Cause | None:
-    onset = cause.onset
-    if not (onset and onset.bounded and cause.verdict is Verdict.TRUNK) or cause.changed_by not in (
-        None,
-        number,
-    ):
-        return None
-    if all(commit.sha != landing for commit in onset.commits):
-        return None
-    is_sure = len(onset.commits) == 1 or cause.changed_by == number
-    verdict = Verdict.NEW if is_sure else Verdict.UNKNOWN
-    return replace(cause, verdict=verdict, suspects=(number,), reached_trunk=onset.commits[-1].sha)
