@@ -58,9 +58,8 @@ class Plan:
     names_passes: bool
     bugs: list[Bug] = field(default_factory=list)
     fail_fast: bool = False
-    files: dict[int, set[str]] = field(
-        default_factory=dict
-    )  # What each PR changes, beyond its bugs and renames.
+    # What each PR changes, beyond its bugs and renames.
+    files: dict[int, set[str]] = field(default_factory=dict)
     renames: dict[str, tuple[int, str]] = field(default_factory=dict)  # From which PR on, and to what.
     no_result: dict[tuple[int, str], str] = field(default_factory=dict)  # For a level and a job.
     afterwards: list = field(default_factory=list)  # Functions that change the finished table.

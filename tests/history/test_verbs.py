@@ -120,9 +120,8 @@ async def test_a_shell_says_how_far_it_got_and_reads_on(world, monkeypatch):
     flake(world, NO_KEY)
     commits(world, *[[]] * 6)
     text = await said(world, "flaky")
-    assert (
-        "failed 1 of 8 runs" in text
-    )  # The re-run is read first, and the rest are not left out of the rate.
+    # The re-run is read first, and the rest are not left out of the rate.
+    assert "failed 1 of 8 runs" in text
     assert "3 of them are not read yet" in text and "Ask again" in text
     assert (await data(world, "flaky"))["reach"]["unread"] == 0
 

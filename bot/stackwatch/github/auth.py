@@ -41,9 +41,8 @@ class Grant:
     account: str  # Whose quota it spends.
     token: str | None = field(default=None, repr=False)
     is_app: bool = False
-    sealed: str = field(
-        default="", repr=False
-    )  # Of an installation's token: it tells one minting from another.
+    # Of an installation's token: it tells one minting from another.
+    sealed: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True, slots=True)

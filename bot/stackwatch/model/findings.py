@@ -129,9 +129,8 @@ class Outcomes:
 
     passed: NameSet = field(default_factory=NameSet)
     skipped: NameSet = field(default_factory=NameSet)  # Expected failures too.
-    finished: NameSet = field(
-        default_factory=NameSet
-    )  # Files whose tests all ran, and whose failures are all listed.
+    # Files whose tests all ran, and whose failures are all listed.
+    finished: NameSet = field(default_factory=NameSet)
     names_all: bool = False  # Every test that passed is in `passed`.
     # Failed, and then passed in this job. Where the log does not say how, the fingerprint is empty.
     retried: tuple[Failure, ...] = ()

@@ -63,12 +63,7 @@ class Source(StrEnum):
 
     @property
     def comparable(self) -> bool:
-        """Whether its failures have the fingerprints that a log's would."""
-        return self in (Source.LOG, Source.REPORT)
-
-    @property
-    def complete(self) -> bool:
-        """Whether it lists everything that failed in the job, so that an absence means something."""
+        """Whether it lists all that failed in the job, with the fingerprints that a log would give."""
         return self in (Source.LOG, Source.REPORT)
 
 
@@ -230,9 +225,8 @@ class Report:
     longest_running: tuple[JobLink, datetime] | None = None  # With its start.
     usual_time: timedelta | None = None  # Of that job's workflow, once the job is slow.
     stale: Stale | None = None  # Only where CI is clear.
-    broke_trunk: tuple[
-        Cause, ...
-    ] = ()  # For a landed PR: trunk's causes that start, or may, with its commit.
+    # For a landed PR: trunk's causes that start, or may, with its commit.
+    broke_trunk: tuple[Cause, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from stackwatch.model.chat import Channel
 from stackwatch.model.errors import UnreadableRecord
 from stackwatch.model.outbox import OutboxItem
 from stackwatch.model.watch import ChannelState, Person
-from stackwatch.store.codec import PREFIX, decode, encode, report_unreadable, text
+from stackwatch.store.codec import PREFIX, decode, decode_if_readable, encode, report_unreadable, text
 from stackwatch.store.outbox import Outbox
 
 CHANNELS = f"{PREFIX}channels"
@@ -41,13 +41,8 @@ class Channels:
 
     async def all(self) -> list[ChannelState]:
         keys = [channel_key(text(channel)) for channel in sorted(await self._redis.smembers(CHANNELS))]
-        found = []
-        for key, stored in zip(keys, await self._redis.mget(keys) if keys else (), strict=True):
-            try:
-                found += [decode(ChannelState, stored, key)] if stored else []
-            except UnreadableRecord as problem:
-                report_unreadable(problem)
-        return found
+        rows = zip(keys, await self._redis.mget(keys) if keys else (), strict=True)
+        return [one for key, stored in rows if (one := decode_if_readable(ChannelState, stored, key))]
 
     async def update(self, channel: Channel, change: Callable[[ChannelState], ChannelState]) -> ChannelState:
         state, _ = await self.update_and_send(channel, lambda state: (change(state), ()))
@@ -90,10 +85,6 @@ class People:
         await self._redis.hdel(PEOPLE, f"{person.platform}:{person.user}")
 
     async def all(self) -> list[Person]:
-        found = []
-        for field, stored in sorted((await self._redis.hgetall(PEOPLE)).items()):
-            try:
-                found.append(decode(Person, stored, f"{PEOPLE} {text(field)}"))
-            except UnreadableRecord as problem:
-                report_unreadable(problem)
-        return found
+        rows = sorted((await self._redis.hgetall(PEOPLE)).items())
+        found = (decode_if_readable(Person, stored, f"{PEOPLE} {text(field)}") for field, stored in rows)
+        return list(filter(None, found))

@@ -43,6 +43,15 @@ def decode(shape: type[T], stored: bytes | str, name: str) -> T:
     return value
 
 
+def decode_if_readable(shape: type[T], stored: bytes | str | None, name: str) -> T | None:
+    """Read a record that may be missing. One that cannot be read is logged, and stops no work on the others."""
+    try:
+        return decode(shape, stored, name) if stored else None
+    except UnreadableRecord as problem:
+        report_unreadable(problem)
+        return None
+
+
 def _data(shape: Any, stored: bytes | str, name: str) -> Any:
     record = json.loads(stored)
     if record["format"] > newest_format():

@@ -6,9 +6,8 @@ from datetime import timedelta
 from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
 
-from stackwatch.model.errors import UnreadableRecord
 from stackwatch.model.watch import Heard, Watch
-from stackwatch.store.codec import PREFIX, decode, encode, report_unreadable
+from stackwatch.store.codec import PREFIX, decode_if_readable, encode
 from stackwatch.store.outbox import Outbox
 
 KEPT = timedelta(days=30)
@@ -32,11 +31,7 @@ class HeardCauses:
     async def get(self, watch: Watch) -> tuple[Heard, ...]:
         """A record that cannot be read is empty, which at worst repeats an alert."""
         stored = await self._redis.get(heard_key(watch))
-        try:
-            return decode(tuple[Heard, ...], stored, heard_key(watch)) if stored else ()
-        except UnreadableRecord as problem:
-            report_unreadable(problem)
-            return ()
+        return decode_if_readable(tuple[Heard, ...], stored, heard_key(watch)) or ()
 
     async def forget(self, watch: Watch) -> None:
         await self._redis.delete(heard_key(watch))

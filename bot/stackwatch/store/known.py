@@ -2,9 +2,8 @@
 
 from redis.asyncio import Redis
 
-from stackwatch.model.errors import UnreadableRecord
 from stackwatch.model.known import KnownFailure
-from stackwatch.store.codec import PREFIX, decode, encode, report_unreadable, text
+from stackwatch.store.codec import PREFIX, decode_if_readable, encode, text
 
 
 def known_key(repo_id: int | str) -> str:
@@ -17,13 +16,10 @@ class KnownFailures:
 
     async def of_repo(self, repo_id: int) -> tuple[KnownFailure, ...]:
         """Those that have run out too. One that cannot be read excuses nothing."""
-        found = []
-        for cause, stored in sorted((await self._redis.hgetall(known_key(repo_id))).items()):
-            try:
-                found.append(decode(KnownFailure, stored, f"{known_key(repo_id)} {text(cause)}"))
-            except UnreadableRecord as problem:
-                report_unreadable(problem)
-        return tuple(found)
+        key = known_key(repo_id)
+        rows = sorted((await self._redis.hgetall(key)).items())
+        found = (decode_if_readable(KnownFailure, stored, f"{key} {text(cause)}") for cause, stored in rows)
+        return tuple(filter(None, found))
 
     async def all(self) -> list[KnownFailure]:
         keys = [text(key) async for key in self._redis.scan_iter(known_key("*"), count=1000)]

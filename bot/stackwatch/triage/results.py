@@ -114,7 +114,7 @@ class JobResult:
     @property
     def complete(self) -> bool:
         """Whether some source lists everything that failed."""
-        return any(one.source.complete and not one.reading.left_out for one in self.readings)
+        return any(one.source.comparable and not one.reading.left_out for one in self.readings)
 
     @cached_property
     def comparable(self) -> LogReading | None:
