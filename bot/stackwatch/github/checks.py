@@ -9,7 +9,7 @@ from typing import TypeVar
 from stackwatch.github import join, payloads
 from stackwatch.github.api import Target, Usage
 from stackwatch.github.join import Gap
-from stackwatch.github.pages import KEEP, Pages, Shape, is_fresh
+from stackwatch.github.pages import KEEP, NOW, Pages, Shape, is_fresh
 from stackwatch.github.payloads import CheckRow, RunRow
 from stackwatch.github.replacing import newest_runs, runs_worth_listing
 from stackwatch.github.targets import RepoUrls, quoted
@@ -31,7 +31,6 @@ MOST_RUNS_LISTED_ONE_BY_ONE = 60
 LISTS_AGREE_AFTER = timedelta(minutes=5)
 LIST_AGAIN_AFTER = timedelta(hours=1)
 REFUSAL_LASTS = timedelta(minutes=10)
-NOW = timedelta(0)
 
 STILL_CHANGING = Gap("GitHub's lists of runs and jobs were changing while they were read.", retry=True)
 NO_CHECKS_PERMISSION = Gap(

@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any
 
 from stackwatch.github.api import Call, Target, Usage
-from stackwatch.github.pages import Pages, Shape
+from stackwatch.github.pages import NOW, Pages, Shape
 from stackwatch.github.targets import RepoUrls
 from stackwatch.github.wire import Response, Unreachable
 from stackwatch.model.errors import Forbidden, GitHubError
@@ -17,7 +16,6 @@ MARKER = "<!-- stackwatch"  # How each of our comments starts.
 WORKFLOWS = "github-actions[bot]"
 PERMISSION = "Pull requests: write"
 MOST_PAGES = 30
-NOW = timedelta(0)
 
 
 class Unconfirmed(GitHubError):

@@ -24,6 +24,7 @@ T = TypeVar("T")
 PAGE_SIZE = 100
 MOST_PAGES_AT_ONCE = 10
 KEEP = timedelta(days=1)
+NOW = timedelta(0)  # As the greatest age of an answer, this always asks GitHub.
 # Raise it when an answer would now be read differently, since a 304 keeps the old reading alive for ever.
 ROWS_VERSION = 4
 DECODE_IN_A_THREAD_FROM = 200_000  # Bytes.

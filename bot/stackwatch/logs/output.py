@@ -21,9 +21,8 @@ BYTE_ORDER_MARKS = ("\ufeff", "´╗┐", "∩╗┐", "ï»¿")
 _JOB_AND_STEP = re.compile(r"\n([^\t\n]{1,300}\t[^\t\n]{1,300}\t)\d{4}-\d\d-\d\dT")
 _SECONDS = re.compile(r"^\d{1,5}\.\d{1,3}(?: |$)")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
-_ASCII_CONTROLS = {
-    code: None for code in range(128) if _CONTROL.match(chr(code))
-}  # Quicker than the pattern.
+# Translating is quicker than the pattern.
+_ASCII_CONTROLS = {code: None for code in range(128) if _CONTROL.match(chr(code))}
 _COMMAND = re.compile(r"\s*(?:##\[(error|warning)\]|::(error|warning)(?: [^\n]{0,500}?)?::)")
 
 

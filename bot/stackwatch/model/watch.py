@@ -213,9 +213,8 @@ class Heard:
     alert: str  # The message's key.
     watch: str  # Whose message it is.
     at: datetime
-    held_by: Mapping[str, tuple[int, ...]] = field(
-        default_factory=dict
-    )  # Each watch's PRs that still have it.
+    # Each watch's PRs that still have it.
+    held_by: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     fixed: bool = False
 
 

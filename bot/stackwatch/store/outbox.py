@@ -7,9 +7,8 @@ from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
 from redis.exceptions import WatchError
 
-from stackwatch.model.errors import UnreadableRecord
 from stackwatch.model.outbox import DeadLetter, OutboxItem, Sent
-from stackwatch.store.codec import PREFIX, decode, encode, report_unreadable, text
+from stackwatch.store.codec import PREFIX, decode, decode_if_readable, encode, text
 
 BUSY = f"{PREFIX}outboxes"
 SEQUENCE = f"{PREFIX}outbox-sequence"
@@ -48,10 +47,8 @@ class Outbox:
     async def queued(self, channel: str) -> dict[int, OutboxItem]:
         found = {}
         for number, stored in (await self._redis.hgetall(outbox_key(channel))).items():
-            try:
-                found[int(number)] = decode(OutboxItem, stored, f"{outbox_key(channel)} {text(number)}")
-            except UnreadableRecord as problem:
-                report_unreadable(problem)
+            if item := decode_if_readable(OutboxItem, stored, f"{outbox_key(channel)} {text(number)}"):
+                found[int(number)] = item
         return dict(sorted(found.items()))
 
     async def revise(
@@ -97,11 +94,7 @@ class Outbox:
 
     async def sent(self, channel: str, key: str) -> Sent | None:
         stored = await self._redis.get(_sent_key(channel, key))
-        try:
-            return decode(Sent, stored, _sent_key(channel, key)) if stored else None
-        except UnreadableRecord as problem:
-            report_unreadable(problem)
-            return None
+        return decode_if_readable(Sent, stored, _sent_key(channel, key))
 
     async def count_dead(self) -> int:
         return await self._redis.llen(DEAD)

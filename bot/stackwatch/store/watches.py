@@ -10,7 +10,7 @@ from redis.asyncio.client import Pipeline
 from stackwatch.model.errors import UnreadableRecord
 from stackwatch.model.outbox import OutboxItem
 from stackwatch.model.watch import TRUNK, Heard, Ledger, PollState, Watch
-from stackwatch.store.codec import PREFIX, decode, encode, report_unreadable, text
+from stackwatch.store.codec import PREFIX, decode, decode_if_readable, encode, report_unreadable, text
 from stackwatch.store.heard import HeardCauses, heard_key, write_heard
 from stackwatch.store.outbox import BUSY, SEQUENCE, Outbox, outbox_key
 
@@ -88,9 +88,8 @@ class Claim:
 class Watches:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
-        self._loaded: dict[
-            int, dict[str, Watched]
-        ] = {}  # By repository, and by the digest of what is stored.
+        # By repository, and by the digest of what is stored.
+        self._loaded: dict[int, dict[str, Watched]] = {}
 
     async def save(self, watch: Watch, restored: tuple[PollState, Ledger] | None = None) -> None:
         stored = await self._redis.hget(watch_key(watch.id), "watch")
@@ -216,11 +215,7 @@ class Watches:
     async def ledger_or_empty(self, watch_id: str) -> Ledger:
         """Read a ledger for showing. An unreadable one is empty, like that of a watch that has not been read."""
         stored = await self._redis.hget(watch_key(watch_id), "ledger")
-        try:
-            return decode(Ledger, stored, watch_key(watch_id)) if stored else Ledger()
-        except UnreadableRecord as problem:
-            report_unreadable(problem)
-            return Ledger()
+        return decode_if_readable(Ledger, stored, watch_key(watch_id)) or Ledger()
 
     async def claim(self, watch_id: str) -> Claim | None:
         key = watch_key(watch_id)

@@ -6,8 +6,8 @@ from enum import Enum, auto
 
 from stackwatch.app.access import TERMINAL, for_the_public
 from stackwatch.app.core import Core
-from stackwatch.app.evidence.gather import NOW
 from stackwatch.app.evidence.reports import Reports
+from stackwatch.github import NOW
 from stackwatch.github.comments import MARKER, MarkedComment, PullComments, Unconfirmed
 from stackwatch.model.errors import GitHubError
 from stackwatch.model.github import Outcome, Repo

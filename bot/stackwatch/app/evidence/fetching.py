@@ -14,7 +14,7 @@ from stackwatch.app.evidence.job_reports import read_job_reports
 from stackwatch.app.evidence.recorder_jobs import recorder_jobs
 from stackwatch.app.evidence.repo_files import workflow_of
 from stackwatch.app.evidence.stacks import Stacks
-from stackwatch.github import GitHubReader
+from stackwatch.github import NOW, GitHubReader
 from stackwatch.model.errors import BadCredentials, Forbidden, GitHubError, LogExpired, NotFound
 from stackwatch.model.findings import LogReading
 from stackwatch.model.github import Checks, Job, Outcome, Provider, Repo
@@ -45,7 +45,6 @@ from stackwatch.triage.evidence import (
 from stackwatch.triage.own_job import without_own_job
 
 LOGS_AT_ONCE = 30
-NOW = timedelta(0)
 SELDOM_CHANGES = timedelta(minutes=10)
 NEVER_CHANGES = timedelta(days=7)
 LOG_IS_LATE = Unavailable("GitHub does not have it yet.", retry=True)

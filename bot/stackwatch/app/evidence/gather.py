@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import timedelta
 from functools import partial
 from time import monotonic, thread_time
 from typing import Any, TypeVar
@@ -51,7 +50,6 @@ ROUND_SECONDS = 1  # One slow download holds up the other questions no longer th
 MOST_SECONDS_ON_THE_LOOP = 0.05  # Past this, triage moves to a thread, so that commands are acknowledged.
 MOST_TESTS_ON_THE_LOOP = 250
 SAMPLE = 20  # Tests.
-NOW = timedelta(0)
 OVER_BUDGET = Unavailable(
     "Some evidence was not read, to spare GitHub's quota. Ask again to read on.", retry=True
 )

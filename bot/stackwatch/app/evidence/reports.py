@@ -9,11 +9,11 @@ from typing import TypeVar
 from stackwatch.alerts.polling import stamp
 from stackwatch.app.access import closed_incident_repos, resolve
 from stackwatch.app.core import Core
-from stackwatch.app.evidence.gather import NOW, Gathering
+from stackwatch.app.evidence.gather import Gathering
 from stackwatch.app.evidence.pushes import unfixed_on_last_push, with_last_push
 from stackwatch.app.evidence.stacks import Stacks, in_stack_order
 from stackwatch.app.single_flight import Progress, SingleFlight
-from stackwatch.github import GitHubReader
+from stackwatch.github import NOW, GitHubReader
 from stackwatch.github.admission import admit
 from stackwatch.model.chat import Channel
 from stackwatch.model.github import Pull, Repo

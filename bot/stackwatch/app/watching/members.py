@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from stackwatch.alerts.polling import failed_in_queue, is_wanted, newcomers, pull_stamp, queue_stamp
-from stackwatch.app.evidence.gather import NOW
 from stackwatch.app.evidence.stacks import MOST_PULLS, Stacks
-from stackwatch.github import GitHubReader
+from stackwatch.github import NOW, GitHubReader
 from stackwatch.model.errors import GitHubError, NotFound
 from stackwatch.model.github import Pull, PullState
 from stackwatch.model.watch import PollState, Scope, Watch

@@ -11,11 +11,11 @@ from stackwatch.alerts.polling import checks_stamp, has_changed, pull_stamp, slo
 from stackwatch.alerts.snapshot import Subject, WatchSnapshot, subject_of
 from stackwatch.app.access import closed_incident_repos
 from stackwatch.app.core import Core
-from stackwatch.app.evidence.gather import NOW, Gathering
+from stackwatch.app.evidence.gather import Gathering
 from stackwatch.app.evidence.pushes import unfixed_on_last_push, with_last_push
 from stackwatch.app.evidence.stacks import MOST_PULLS, Stacks, in_stack_order
 from stackwatch.app.watching.members import lately_updated, members_of
-from stackwatch.github import GitHubReader
+from stackwatch.github import NOW, GitHubReader
 from stackwatch.model.break_counts import BreakCount
 from stackwatch.model.errors import GitHubError
 from stackwatch.model.github import TRUNKS_EVENTS, Checks, Provider, Pull, PullState
