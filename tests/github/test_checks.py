@@ -215,6 +215,22 @@ async def test_a_change_between_the_lists_looks_neither_green_nor_broken(
     assert not (await checks(pull)).gaps
 
 
+@pytest.mark.parametrize("event", ["issue_comment", "workflow_run"])
+async def test_a_bot_that_starts_on_trunks_tip_between_the_lists_is_no_job_of_it(
+    hub, story, watcher, repo, event
+):
+    tip = story.commit(passed(TEST))
+    hub.faults.meanwhile("/check-runs", lambda: story.run(tip, failed("Merge bot / merge"), event=event))
+    found = await watcher.checks(repo, tip.sha)
+    assert (results(found), found.gaps) == ([(TEST, "passed")], ())
+
+
+async def test_a_nightly_that_starts_on_trunks_tip_between_the_lists_is_a_gap(hub, story, watcher, repo):
+    tip = story.commit(passed(TEST))
+    hub.faults.meanwhile("/check-runs", lambda: story.run(tip, passed(LINT), event="schedule"))
+    assert (await watcher.checks(repo, tip.sha)).retry
+
+
 async def test_rows_that_shift_between_pages_are_a_gap(hub, story, checks):
     pull = story.open(*(passed(f"CI / {n}") for n in range(150)))
     hub.faults.meanwhile("&page=2", lambda: story.outside_check(pull, "Buildkite", "failure"))

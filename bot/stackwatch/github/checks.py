@@ -112,6 +112,8 @@ class CommitReader:
         if listed.problem and checked.problem and (stated.problem or not with_statuses):
             raise listed.problem
         strays = join.jobs_of_unlisted_runs(runs, check_runs)
+        if not listed.gap and any(_is_recent(job, now) for job in strays):
+            strays = join.jobs_of_unlisted_runs([*runs, *await self._runs_of_bots()], check_runs)
         # Where Actions is switched off there is no list of runs, and none is missed.
         without_actions = isinstance(listed.problem, NotFound) and not checked.gap and not strays and not runs
         gaps = [None if without_actions else listed.gap, stated.gap]
@@ -169,6 +171,11 @@ class CommitReader:
             return await with_workflow_names(rows, self._pages, self._usage, self._urls), result
         except (GitHubError, NotFound) as problem:
             return rows, ListOutcome(result.gap or _gap(problem))
+
+    async def _runs_of_bots(self) -> list[RunRow]:
+        """List the runs again, for those that do not count. On a busy tip, one starts between any two requests."""
+        runs, _ = await self._runs()
+        return [row for row in runs if join.is_filed_under_the_tip(row.run, self._repo.default_branch)]
 
     async def _check_runs(self) -> tuple[tuple[CheckRow, ...], ListOutcome]:
         target = self._target(f"{self._commit}/check-runs", "the jobs", "Checks: read")
